@@ -114,27 +114,23 @@ def test_it_starts_from_explain_and_ends_in_a_minute_unless_single_changes_pay(
     assert re.search(rf"winner: {tuning.leader} \d {ours} your command \d {yours}", text)
 
 
-@pytest.mark.parametrize("tuned", [1.1, 1.4])
-def test_a_small_lead_is_measured_against_the_command_with_its_pme_tuning(calls, node, fake, tuned):
+@pytest.mark.parametrize(
+    ("lead", "planes", "dropped"), [(1.16, 94, True), (1.14, 94, False), (1.16, 95, False)]
+)
+def test_the_line_drops_pme_tuning_only_with_a_clear_lead_on_a_usual_grid(
+    calls, node, fake, lead, planes, dropped
+):
+    """The 24,586 atoms have 12 grid points each at 56 x 56 x 94."""
     node(gpus=1)
-    mdrun = MDRUN.replace('"200": 1.1, "300": 1.2', "")  # which leaves a lead of 32%
-    fake("gmx", mdrun.replace("rate = 1000", f'rate = (1 if "-notunepme" in line else {tuned}) * 1000'))
-    report = gpudyno.tune("gmx mdrun -s dhfr.tpr")
-    assert report.tuning.gain.value == pytest.approx(1.32 / tuned - 1)
-    text = gpudyno.draw(report)
-    assert text.startswith(
-        "Keep your" if tuned > 1.32 else "Found a faster launch: 1,320 against 1,100 ns/day."
+    mdrun = MDRUN.replace('"200": 1.1, "300": 1.2', "").replace("(1.2 if", f"({lead} if")
+    mdrun = mdrun.replace("(1.1 if", "(1 if").replace(
+        ".read()", f'.read()\nlog = re.sub(r"(fourier-nz += )56", r"\\g<1>{planes}", log)'
     )
-    assert "Every trial ran" not in text
-
-
-def test_with_no_time_to_measure_pme_tuning_the_line_keeps_it(calls, node, fake, monkeypatch):
-    node(gpus=1)
-    fake("gmx", MDRUN.replace('"200": 1.1, "300": 1.2', ""))
-    monkeypatch.setattr("gpudyno.apps.gromacs.tuner._PME_GRIDS_S", 100)
+    fake("gmx", mdrun)
     report = gpudyno.tune("gmx mdrun -s dhfr.tpr")
-    assert "-notunepme" not in winner(report).try_
-    assert "1,320 against 1,000 ns/day, both without PME tuning." in gpudyno.draw(report)
+    assert ("-notunepme" in winner(report).try_) == dropped
+    assert f"{1000 * lead:,.0f} against 1,000 ns/day, both without PME tuning." in gpudyno.draw(report)
+    assert all("-notunepme" in call for call in calls())
 
 
 def test_the_cheapest_launch_depends_on_what_a_gpu_costs(calls, node):

@@ -80,13 +80,8 @@ class Application(ABC):
         """The setting of the first trial."""
         return self.own
 
-    @property
-    def own_in_full(self) -> Setting | None:
-        """The user's command without the shortcut, if the launches that are offered take the shortcut too."""
-        return None
-
-    def end_shortcut(self, *, in_trials: bool) -> None:  # noqa: B027
-        """Make `own_in_full` the baseline of later trials, or else take the shortcut out of the advice."""
+    def won_by(self, gain: float) -> None:  # noqa: B027
+        """Told of the leader's measured gain, before its launch is written."""
 
     def set_up(self) -> None:  # noqa: B027
         """Called once before the first trial, and never for a plan."""

@@ -1,5 +1,6 @@
 """GROMACS: trials are cut short by -maxh, and mdrun's own counters restart after the warm-up."""
 
+import math
 import os
 import re
 from collections.abc import Iterator
@@ -42,6 +43,8 @@ _MOST_THREADS = 32  # of one rank; OpenMP gains nothing beyond
 # mdrun waits this long before it tunes PME, then times each grid over a few pair searches.
 _PME_TUNING_DELAY_S, _PME_TUNING_SEARCHES = 5.0, 60
 _PME_GRIDS_S = 3.0  # to set up the grids that it tries, as measured on an H100
+# With PME on its GPU, one rank gained at most 1.5% by tuning in public logs, at 3 to 8 grid points an atom.
+_BEYOND_PME_TUNING, _USUAL_GRID_POINTS = 0.15, 12
 _DRIFT = 1.3
 _COLUMN = 15
 _TO_SAVE_TIME = "Every trial ran with -notunepme, to save time. --budget 3m tries PME tuning."
@@ -62,7 +65,7 @@ class Gromacs(Application):
             raise GpudynoError(f"-{option} cannot be tried in short runs: {_REFUSED[option]}")
         self._launch, self._details = launch, GromacsDetails()
         self._pace: dict[Setting, float] = {}  # steps a second, at the best
-        self._tunes_pme = self._skips_pme_tuning = False
+        self._tunes_pme = self._skips_pme_tuning = self._usual_grid = False
         self.inputs = Inputs(context.folder, _PLUMED)
         tpr = launch.value("s") or launch.value("deffnm") or "topol"
         self.system = tpr if tpr.endswith(".tpr") else f"{tpr}.tpr"
@@ -105,6 +108,8 @@ class Gromacs(Application):
             self._details = msgspec.structs.replace(self._details, gpu_aware_mpi=True, multi_gpu_fft=fft)
             own = own.choose(direct="on")
         self.observe(own, probe)
+        points = math.prod(self._details.number(f"fourier-n{axis}") or math.inf for axis in "xyz")
+        self._usual_grid = points <= _USUAL_GRID_POINTS * (probe.run.atoms or 0)
         # One rank with PME on its GPU has no two devices to balance, so a search does not wait for tuning.
         self._skips_pme_tuning = self.context.quick and own.ranks == 1 and own.option("pme") == "gpu"
         self._tunes_pme = not self._skips_pme_tuning and self._pme_tuning_s(own) <= self.context.spare_s
@@ -114,17 +119,10 @@ class Gromacs(Application):
             self.shortcut = "PME tuning"
             self.notes.append(_TO_SAVE_TIME if self._skips_pme_tuning else _FOR_LACK_OF_TIME)
 
-    @property
-    def own_in_full(self) -> Setting | None:
-        return self.own.choose(tunepme="on") if self.shortcut and self._skips_pme_tuning else None
-
-    def end_shortcut(self, *, in_trials: bool) -> None:
-        self.notes.remove(_TO_SAVE_TIME)
-        if in_trials:
-            self.own, self.shortcut = self.own.choose(tunepme="on"), None
-        else:
-            self.notes.append(_FOR_LACK_OF_TIME)
-        self._skips_pme_tuning = False
+    def won_by(self, gain: float) -> None:
+        """The launch keeps the user's PME tuning, unless that cannot make up for the gain."""
+        if gain < _BEYOND_PME_TUNING or not self._usual_grid:
+            self._skips_pme_tuning = False
 
     def observe(self, setting: Setting, reading: TrialResult) -> None:
         if (run := reading.run) and run.steps and run.wall_s:

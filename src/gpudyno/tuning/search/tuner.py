@@ -1,7 +1,5 @@
 """One tuning: a probe of the user's command, the search, and the final."""
 
-from statistics import median
-
 import msgspec
 
 from gpudyno.diagnosis.engine import diagnose
@@ -21,7 +19,6 @@ QUICK_S = 57.0  # with our own start and end, that is a minute
 _QUICK_PAIRS = 3
 _FINAL_SHARE = 0.6  # of what the probe left, at most
 _HEADROOM = 1.08  # trials vary in length
-_BEYOND_A_SHORTCUT = 1.5  # a lead that the user's command cannot make up by what its trials left out
 _FEWEST_TRIALS = 7  # besides the baseline's, that a quick search takes time for on a large system too
 
 
@@ -57,28 +54,11 @@ class Tuner:
             leader = self._climb.run(lambda best: 0.0 if best == app.own else reserve_s(best), slack_s)
         if leader != app.own:
             trials.stage = "final"
-            self._end_shortcut(leader)
             earlier = [first_pair[leader]] if leader in first_pair and app.start == app.own else []
             self._gain = final(trials, app.own, leader, earlier, slack_s)
+            app.won_by(self._gain.value if self._gain else 0.0)
             self._paired = [at for at, (e, _) in enumerate(trials.entries) if e.reading][: 2 * len(earlier)]
         return self._climb.exhausted or any(entry.stage != "probe" for entry, _ in trials.entries)
-
-    def _end_shortcut(self, leader: Setting) -> None:
-        """A small lead must be won against the user's command as they run it."""
-        trials, app = self._trials, self._app
-        if not (in_full := app.own_in_full):
-            return
-        ours, theirs = (
-            median(
-                trials.score(each, e.reading.rate)
-                for e, _ in trials.entries
-                if e.setting == each and e.reading
-            )
-            for each in (leader, app.own)
-        )
-        if ours < _BEYOND_A_SHORTCUT * theirs:
-            final_s = _QUICK_PAIRS * (trials.seconds(in_full) + trials.seconds(leader))
-            app.end_shortcut(in_trials=final_s <= trials.left_s)
 
     def _slack_s(self) -> float:
         """What is left of the budget when a quick search should be over."""

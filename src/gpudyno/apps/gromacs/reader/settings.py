@@ -12,7 +12,8 @@ _SETTINGS = frozenset(
     """integrator dt nsteps init-step mts nstcomm comm-mode nstxout nstvout nstfout nstxout-compressed nstlog
     nstcalcenergy nstenergy cutoff-scheme nstlist verlet-buffer-tolerance coulombtype rcoulomb vdw-type
     fourierspacing pme-order epsilon-surface tcoupl nsttcouple pcoupl nstpcouple tau-p constraint-algorithm
-    pull awh rotation orire-fc free-energy nstdhdl nstexpanded swapcoords""".split()  # noqa: SIM905
+    pull awh rotation orire-fc free-energy nstdhdl nstexpanded swapcoords
+    fourier-nx fourier-ny fourier-nz""".split()  # noqa: SIM905
 )
 _FORMER_NAMES = {
     "delta-t": "dt",
