@@ -13,6 +13,7 @@ import re
 import subprocess
 import sys
 from fnmatch import fnmatch
+from math import nan
 from pathlib import Path
 
 import gpudyno
@@ -117,15 +118,34 @@ def gromacs_rate(line, stem, options):
     return gpudyno.explain(options.folder / f"{stem}.log").runs[0].rate.value
 
 
-def gain(family, name, options):
+def chosen(family, options):
+    if family == "gromacs" and not options.gromacs:
+        return []
+    return [
+        name for name in PLANTED[family] if any(fnmatch(f"{family}.{name}", each) for each in options.names)
+    ]
+
+
+def gains(family, options):
+    """Each fix's gain. One process measures all of a family's, as a framework is slow to start."""
+    if not (names := [name for name in chosen(family, options) if PLANTED[family][name] and options.gains]):
+        return {}
     if family == "gromacs":
-        before = gromacs_rate(GROMACS[name], f"{name}_before", options)
-        return gromacs_rate(GROMACS_FIXED[name], f"{name}_after", options) / before - 1
-    printed = run([*program(family, options.folder), "--gains", name], options.folder)
-    return json.loads(re.search(r"\{.*?\}", printed)[0])["gain"]  # each rank prints one
+        return {
+            name: gromacs_rate(GROMACS_FIXED[name], f"{name}_after", options)
+            / gromacs_rate(GROMACS[name], f"{name}_before", options)
+            - 1
+            for name in names
+        }
+    try:
+        printed = run([*program(family, options.folder), "--gains", *names], options.folder)
+    except subprocess.CalledProcessError as error:
+        print(f"The gains of {family} ended with {error.returncode}: {error.stderr[-1200:]}", flush=True)
+        printed = error.stdout
+    return {each["job"]: each["gain"] for each in map(json.loads, re.findall(r"\{.*?\}", printed))}
 
 
-def judged(family, name, options):
+def judged(family, name, measured, options):
     """Whether the first warning is right, and its figures."""
     report, planted = profiled(family, name, options), PLANTED[family][name]
     first = next((found for found in report.findings if found.severity != "info"), None)
@@ -133,10 +153,21 @@ def judged(family, name, options):
     line, limit = f"{first.code if first else 'no warning':20}", first and first.gain_limit
     line += f" likely {first.gain or 0:6.2f}, at most {limit:8.2f}" if limit else " no bound"
     if planted and options.gains:
-        measured = gain(family, name, options)
         line += f", measured {measured:7.2f}"
         right = right and 0 < measured <= (limit or 0)
     return right, " ".join([line, *(each.reason for each in report.skipped)])
+
+
+def noted(family, name, measured, options):
+    try:
+        right, line = judged(family, name, measured, options)
+    except subprocess.CalledProcessError as error:
+        right, line = False, f"ended with {error.returncode}: {(error.stderr or '')[-1200:]}"
+    line = f"{'ok   ' if right else 'WRONG'} {family + '.' + name:32} {line}"
+    print(line, flush=True)
+    with (options.folder / "results.txt").open("a") as results:
+        print(line, file=results)
+    return right
 
 
 def main():
@@ -149,19 +180,11 @@ def main():
     options = parser.parse_intermixed_args()
     options.folder.mkdir(exist_ok=True)
     wrong = 0
-    for family, name in ((family, name) for family, planted in PLANTED.items() for name in planted):
-        chosen = any(fnmatch(f"{family}.{name}", each) for each in options.names)
-        if not chosen or (family == "gromacs" and not options.gromacs):
-            continue
-        try:
-            right, line = judged(family, name, options)
-        except subprocess.CalledProcessError as error:
-            right, line = False, f"ended with {error.returncode}: {(error.stderr or '')[-1200:]}"
-        wrong += not right
-        line = f"{'ok   ' if right else 'WRONG'} {family + '.' + name:32} {line}"
-        print(line, flush=True)
-        with (options.folder / "results.txt").open("a") as results:
-            print(line, file=results)
+    for family in PLANTED:
+        measured = gains(family, options)
+        wrong += sum(
+            not noted(family, name, measured.get(name, nan), options) for name in chosen(family, options)
+        )
     return bool(wrong)
 
 
