@@ -17,6 +17,7 @@ from math import nan
 from pathlib import Path
 
 import gpudyno
+from gpudyno.model.finding import WARNING_GAIN
 
 JOBS = Path(__file__).absolute().with_name("profile_jobs")
 HEALTHY = None
@@ -154,7 +155,8 @@ def judged(family, name, measured, options):
     line += f" likely {first.gain or 0:6.2f}, at most {limit:8.2f}" if limit else " no bound"
     if planted and options.gains:
         line += f", measured {measured:7.2f}"
-        right = right and 0 < measured <= (limit or 0)
+        too_small = bool(report.traces) and not first and measured < WARNING_GAIN  # to be worth a warning
+        right = too_small or (right and 0 < measured <= (limit or 0))
     return right, " ".join([line, *(each.reason for each in report.skipped)])
 
 

@@ -39,6 +39,15 @@ def test_a_warning_starts_at_its_threshold(code):
 
 
 @pytest.mark.parametrize(
+    ("name", "saved"),
+    [("thrust::__uninitialized_fill::functor", True), ("FillFunctor<float>", True), ("finite_volume", False)],
+)
+def test_keeping_an_array_can_also_save_the_kernel_that_fills_it(name, saved):
+    events = looped(lambda job: job.launch(500, name).launch(500).wait("cudaFree", 500)).events()
+    assert (judged(events).findings[0].gain_limit >= 2) == saved
+
+
+@pytest.mark.parametrize(
     ("kernel", "limit"),
     [
         ({"threads": 128, "shared": 200 << 10}, "shared memory"),

@@ -1,5 +1,6 @@
 """Why the GPU was idle, or only copied."""
 
+import re
 from collections.abc import Iterator
 
 from gpudyno.diagnosis.rule import rule
@@ -26,6 +27,7 @@ _FEW_KERNELS_BETWEEN_WAITS = 30
 _COSTLY = 0.15
 _PAGEABLE = 0.5
 _SMALL_COPY = 64 << 10  # bytes; the call takes longer than such a copy
+_FILLS = re.compile(r"(?i)(?<!pre)fill|zero|memset|(?<![a-z])init")
 _WAITS_IN_PYTHON = "The CPU stops to wait for the GPU so often that the GPU is idle for {:.0%} of the time."
 
 
@@ -137,7 +139,14 @@ def _calls(trace: Trace, cause: IdleCause, summary: str) -> Loss:
     # The code around such a call goes with it.
     likely = recovered(share + (idle(trace, "launch") / 2 if _blocks_graphs(trace, cause) else 0))
     minor = not trace.repeats(cause) or (cause == "sync" and _copies_in_pieces(trace))
-    return Loss(said, idle_evidence(trace, cause), likely, kernels_alone(trace), cause, minor=minor)
+    left = kernels_alone(trace) * (1 - _filling(trace) if cause == "allocation" else 1)
+    return Loss(said, idle_evidence(trace, cause), likely, left, cause, minor=minor)
+
+
+def _filling(trace: Trace) -> float:
+    """The share of the kernels' time that sets up new arrays, which a program that keeps them saves too."""
+    spent = sum(kernel.seconds for kernel in trace.kernels)
+    return sum(kernel.seconds for kernel in trace.kernels if _FILLS.search(kernel.name)) / (spent or 1)
 
 
 def _blocks_graphs(trace: Trace, cause: IdleCause) -> bool:
