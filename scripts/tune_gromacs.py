@@ -40,6 +40,8 @@ def share_of(other, tuning, folder, options):
     print("\n".join(f"{name}: {line}" for name, line in lines.items()), flush=True)
     if other == answer(tuning):
         return 1.0
+    if options.notunepme:
+        lines = {name: f"{line.replace(' -notunepme', '')} -notunepme" for name, line in lines.items()}
     for pair in range(options.pairs):
         rates = {}
         for name in list(lines)[:: -1 if pair % 2 else 1]:
@@ -93,6 +95,7 @@ def main():
     parser.add_argument("--best", default=BEST)
     parser.add_argument("--pairs", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=2, help="of each run of a pair")
+    parser.add_argument("--notunepme", action="store_true", help="in the pairs, which saves 10 s a run")
     parser.add_argument("--thorough", default="3m", help="the budget of the long search of `same`")
     parser.add_argument("--out", type=Path, help="a folder that keeps the reports and the logs")
     options = parser.parse_args()
