@@ -13,6 +13,12 @@ from gpudyno.model.finding import Fix
 from gpudyno.model.modules import app_class
 from gpudyno.model.run import Run
 
+THREADS = "OMP_NUM_THREADS"
+# As in `-x NAME=4`, `--export=ALL,NAME=4`, `env NAME=4` and `-genv NAME 4`, with any quotes of a script.
+_PASSED_THREADS = re.compile(
+    rf"""((?<![^\0,="']){THREADS}=|-g?env\0{THREADS}\0)("[^"\0]*"|'[^'\0]*'|[^\0,"']*(,\d+)*)"""
+)
+
 
 @dataclass(frozen=True)
 class Command:
@@ -81,7 +87,16 @@ class Command:
 
     def with_threads(self, threads: int) -> Self:
         """Of each rank."""
-        return self.with_variable("OMP_NUM_THREADS", threads)
+        return self.with_variable(THREADS, threads)
+
+    @property
+    def sets_threads(self) -> bool:
+        """Whether the line gives OMP_NUM_THREADS a value, before its launcher or through it."""
+        return THREADS in self.environment or bool(_PASSED_THREADS.search("\0".join(self.launcher)))
+
+    def with_share(self, share: float, ranks: int) -> Self:
+        """For `share` times the nodes that the program's options were written for, with `ranks` in all."""
+        return self
 
     def with_srun_cpus(self, cpus: int) -> Self:
         """Some releases of srun do not inherit --cpus-per-task from sbatch."""
@@ -90,7 +105,12 @@ class Command:
         return self
 
     def with_variable(self, name: str, value: object) -> Self:
-        return self.with_environment(**{name: str(value)})
+        """A thread count that the launcher passes on outranks any other, so it is changed there."""
+        words, passed = _PASSED_THREADS.subn(lambda old: f"{old[1]}{value}", "\0".join(self.launcher))
+        if name != THREADS or not passed:
+            return self.with_environment(**{name: str(value)})
+        line = replace(self, launcher=tuple(words.split("\0")))
+        return line.with_environment(**{name: str(value)}) if name in self.environment else line
 
     def with_environment(self, **values: str | None) -> Self:
         """None removes a variable."""

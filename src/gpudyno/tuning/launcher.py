@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import TypeVar
 
-from gpudyno.launch.command import Command
+from gpudyno.launch.command import THREADS, Command
 from gpudyno.launch.launchers import MPIRUN, SRUN, Launch, find_launch
 from gpudyno.launch.options import option, with_option
 from gpudyno.runners.open_mpi import is_open_mpi
@@ -45,7 +45,9 @@ def laid_out(line: Line, setting: Setting, hardware: Hardware) -> Line:
     words = line.launcher or ("mpirun",)
     launcher, head, own, rest = found or Launch(MPIRUN, words[:1], words[1:], ())
     if setting.copies > 1:
-        return replace(line, launcher=head[:-1])
+        bare = replace(line, launcher=head[:-1])
+        lost = line.sets_threads and not bare.sets_threads
+        return bare.with_variable(THREADS, setting.threads) if lost else bare
     # Written for the user's own layout, these would contradict another.
     own = _without(own, [*launcher.ranks, *launcher.cpus, *launcher.layout.split()])
     own = tuple(word for word in own if not re.match(r"--cpu[-_]bind=.*(map|mask)_", word))

@@ -12,9 +12,14 @@ from hypothesis import strategies as st
 
 import gpudyno
 from gpudyno.cli import main
+from gpudyno.launch.command import line_class
 from gpudyno.launch.sbatch import Script
 from gpudyno.launch.shell import syntax_of
+from gpudyno.tuning.hardware import Hardware
+from gpudyno.tuning.launcher import laid_out
 from gpudyno.tuning.sandbox.policy import has_landlock
+from gpudyno.tuning.search.setting import Setting
+from gpudyno.tuning.slurm.job_script import on_nodes
 from tests.support.gromacs_logs import DEFAULT
 from tests.support.tuning import snapshot, winner
 from tests.tuning.test_gromacs_on_gpus import MDRUN, calls  # noqa: F401
@@ -348,6 +353,7 @@ def test_a_sweep_gives_a_script_for_each_size_and_shows_the_one_to_stop_at(job, 
     one, two = (each.text for each in report.tuning.corrected)
     assert all(asked in one for asked in ("--gres=gpu:1,scratch:9\n", "--cpus-per-task=4", "-ntmpi 1"))
     assert all(asked in two for asked in ("--gres=gpu:2,scratch:9\n", "--cpus-per-task=8", "-ntmpi 2"))
+    assert "a scaling study does not wait for PME tuning" in " ".join(report.tuning.notes)
     text = gpudyno.draw(report)
     assert ("--gres=gpu:1" in text, "--gres=gpu:2" in text) == (True, False)
 
@@ -402,3 +408,52 @@ def test_a_corrected_script_of_a_command_is_refused_before_any_trial(cli, home):
     done = cli("tune", "-o", "fixed.sh", "--vary", "n=1,2", "--", "echo", "{n}")
     assert (done.returncode, done.stdout) == (2, "")
     assert "only a batch script can be corrected" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("launcher", "options", "nodes", "changed"),
+    [
+        ("mpirun -np 4", "-npme 2", 1, "mpirun -np 2 gmx_mpi mdrun -npme 1"),
+        ("mpirun -np 2", "-pme gpu -npme 1 -ntomp_pme 2", 1, "mpirun -np 1 gmx_mpi mdrun -pme gpu"),
+        ("srun", "-npme 4 -dd 2 2 1 -gputasks 0123", 1, "srun gmx_mpi mdrun -npme 2"),
+        ("srun --gpus=a100:8 -n 8", "-npme 2", 4, "srun --gpus a100:16 -n 16 gmx_mpi mdrun -npme 4"),
+        ("srun -G8 -N2", "-npme 1", 4, "srun --gpus 16 --nodes 4 gmx_mpi mdrun -npme 1"),
+        ("srun", "-pme gpu -npme 1", 6, "srun gmx_mpi mdrun"),  # mdrun refuses 23 other ranks
+        ("mpirun", "-c 8 -npme 0", 1, "mpirun gmx_mpi mdrun -c 8 -npme 0"),
+    ],
+)
+def test_a_line_for_two_nodes_is_made_to_suit_another_number(launcher, options, nodes, changed):
+    words = tuple(f"{launcher} gmx_mpi mdrun {options}".split())
+    assert " ".join(on_nodes(words, nodes, 2, tasks=8)) == changed
+
+
+@pytest.mark.parametrize("model", ["a100", "3090"])
+def test_each_job_of_a_sweep_keeps_the_model_of_its_gpus(job, model):
+    script = job(f"srun {LINE}", f"#!/bin/sh\n#SBATCH -N 2 --gpus={model}:8\n")
+    [text] = gpudyno.scale(script, nodes=[1], dry_run=True).tuning.plan.scripts
+    assert f"--gpus={model}:4\n" in text
+
+
+@pytest.mark.parametrize(
+    "launcher",
+    [
+        "mpirun -x OMP_NUM_THREADS={}",
+        "mpiexec -genv OMP_NUM_THREADS {}",
+        "srun --export=ALL,OMP_NUM_THREADS={},A=2",
+        "srun --export=OMP_NUM_THREADS={}",
+        "srun env MY_OMP_NUM_THREADS=2 OMP_NUM_THREADS={}",
+        "OMP_NUM_THREADS={0} apptainer exec --env OMP_NUM_THREADS={0} a.sif",
+    ],
+)
+@pytest.mark.parametrize(
+    ("app", "program"), [("gromacs", "gmx_mpi mdrun -ntomp {}"), ("cp2k", "cp2k.psmp in"), ("lammps", "lmp")]
+)
+def test_threads_that_the_launcher_passes_on_are_changed_there(launcher, app, program):
+    old, new = (f"{launcher.format(threads)} {program.format(threads)}" for threads in (2, 8))
+    assert str(line_class(app).parse(old).with_threads(8)) == new
+
+
+def test_copies_keep_their_threads_when_they_lose_the_launcher():
+    line = line_class("cp2k").parse("mpirun -x OMP_NUM_THREADS=2 cp2k.psmp in").with_threads(4)
+    copy = laid_out(line, Setting(threads=4, copies=2), Hardware(cores=((0,),)))
+    assert str(copy) == "OMP_NUM_THREADS=4 cp2k.psmp in"

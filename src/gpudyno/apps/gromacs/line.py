@@ -130,10 +130,21 @@ class GromacsLine(Command):
     def with_threads(self, threads: int) -> Self:
         """Per rank. mdrun refuses an -ntomp that OMP_NUM_THREADS or -nt contradicts."""
         line = self.set(ntomp=threads, nt=None, ntomp_pme=None)
-        if "OMP_NUM_THREADS" in self.environment:
+        if self.sets_threads:
             line = line.with_variable("OMP_NUM_THREADS", threads)
         asks = (launch := find_launch(self.launcher)) and option(launch.options, *SRUN.cpus)
         return line.with_srun_cpus(threads * (self.count("ntmpi") or 1)) if asks else line
+
+    def with_share(self, share: float, ranks: int) -> Self:
+        """Several PME ranks keep their share. One stays one, as PME on a GPU may allow no more."""
+        line = self.set(dd=None, gputasks=None)
+        if not (own := self.count("npme")):
+            return line
+        counts = range(1, min(ranks // 2, 1 if own == 1 else ranks) + 1)
+        if accepted := [count for count in counts if knobs.accepts_pp_ranks(ranks - count)]:
+            return line.set(npme=min(accepted, key=lambda count: abs(count - own * share)))
+        line = line.set(npme=None, ntomp_pme=None)
+        return line if ranks == 1 else line.set(pme=None, pmefft=None)
 
     def with_fix(self, fix: Fix, run: Run) -> Self:
         """Options from one fix may not suit the ranks from another."""

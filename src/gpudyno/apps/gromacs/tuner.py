@@ -49,6 +49,7 @@ _DRIFT = 1.3
 _COLUMN = 15
 _TO_SAVE_TIME = "Every trial ran with -notunepme, to save time. --budget 3m tries PME tuning."
 _FOR_LACK_OF_TIME = "Every trial ran with -notunepme, as there was no time to wait for PME tuning."
+_IN_A_STUDY = "Every trial ran with -notunepme, as a scaling study does not wait for PME tuning."
 
 
 class Gromacs(Application):
@@ -117,7 +118,8 @@ class Gromacs(Application):
         self.own = self._with_pme_tuning(own, "on" if wanted and self._tunes_pme else "off")
         if wanted and not self._tunes_pme and self._details.pme and (self.gpus or own.ranks > 1):
             self.shortcut = "PME tuning"
-            self.notes.append(_TO_SAVE_TIME if self._skips_pme_tuning else _FOR_LACK_OF_TIME)
+            why = _TO_SAVE_TIME if self._skips_pme_tuning else _FOR_LACK_OF_TIME
+            self.notes.append(why if self.context.spare_s else _IN_A_STUDY)
 
     def won_by(self, gain: float) -> None:
         """The launch keeps the user's PME tuning, unless that cannot make up for the gain."""
@@ -226,7 +228,7 @@ class Gromacs(Application):
         if self._details.thread_mpi:
             line = line.with_ranks(setting.ranks, thread_mpi=True)
         if "OMP_NUM_THREADS" in os.environ:
-            line = line.with_environment(OMP_NUM_THREADS=str(setting.threads))
+            line = line.with_variable("OMP_NUM_THREADS", setting.threads)
         line = line.with_threads(setting.threads)
         if (setting.layout, setting.gpus, setting.option("pme")) != (
             self.own.layout,

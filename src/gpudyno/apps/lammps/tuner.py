@@ -129,7 +129,7 @@ class Lammps(Application):
                 line = line.with_package_option(package or "", keyword, value)
         if package in ("omp", "intel", "kokkos") and not setting.gpus:
             line = _with_threads(line, setting.threads)
-        elif "OMP_NUM_THREADS" in {**os.environ, **line.environment}:
+        elif "OMP_NUM_THREADS" in os.environ or line.sets_threads:
             line = line.with_variable("OMP_NUM_THREADS", 1)
         return laid_out(line, setting, self.hardware) if resized else line
 

@@ -11,7 +11,7 @@ from pathlib import Path
 from msgspec import structs
 
 from gpudyno.launch import sbatch
-from gpudyno.launch.command import Command
+from gpudyno.launch.command import THREADS, Command
 from gpudyno.launch.sbatch import Script
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.text import printable
@@ -22,7 +22,6 @@ from gpudyno.tuning.script.evaluation import Reached
 from gpudyno.tuning.script.launch_line import SHELL_PREFIX, Found, commands_of, job_variables
 from gpudyno.tuning.search.setting import Setting
 
-_THREADS = "OMP_NUM_THREADS"
 _TESTS_A_FILE = r"(\[|\btest) +(! +)?-[efs] "  # as a script does to add the options of a restart
 _OF_ONE_JOB = r"_(JOB_?ID|ARRAY_TASK_ID)$"
 _OF_THE_OLD_LAYOUT = (
@@ -77,8 +76,8 @@ def corrected(found: Found, app: Application, setting: Setting, name: str, folde
         remarks.append(f"This script submits {script.name} again, so copy it over that file first.")
     other_job = {name: f"{value}1" if re.search(_OF_ONE_JOB, name) else value for name, value in own.items()}
     variants = [*found.turns, _again(found, other_job, other_arguments=True)]
-    if (threads := launch.variables.get(_THREADS)) != then.variables.get(_THREADS, threads):
-        line = line if _THREADS in line.environment else line.with_environment(**{_THREADS: threads})
+    if (threads := launch.variables.get(THREADS)) != then.variables.get(THREADS, threads):
+        line = line if line.sets_threads else line.with_environment(**{THREADS: threads})
     words, spelt_out = _written(line, launch, then, variants, script.text)
     if spelt_out and re.search(_TESTS_A_FILE, script.text[: launch.written[0].start]):
         raise UncorrectableError(spelt_out[0], launch.line)

@@ -135,7 +135,8 @@ def entered(request: Request) -> Iterator[tuple[Request, Found | None]]:
     found = find(request)
     launch, words = found.launch, found.words
     if request.script.submitted and (job := allocation()):
-        words = on_nodes(words, job.nodes, request.script.header.nodes or job.nodes)
+        header = request.script.header
+        words = on_nodes(words, job.nodes, header.nodes or job.nodes, header.job("", "").tasks)
     stdin = str(found.folder / launch.stdin) if launch.stdin else request.stdin
     with _environment_of(launch):
         yield replace(request, words=words, folder=str(found.folder), stdin=stdin), found

@@ -79,7 +79,7 @@ def _jobs(request: Request, script: Script, folder: Path, *, launched: bool) -> 
     parts = [
         replace(
             request,
-            words=job_script.on_nodes(request.words, nodes, own),
+            words=job_script.on_nodes(request.words, nodes, own, script.job("", "").tasks),
             budget_s=request.budget_s / len(counts),
             sweep=replace(sweep, nodes=(nodes,), cpu_baseline=sweep.cpu_baseline and nodes == 1),
         )

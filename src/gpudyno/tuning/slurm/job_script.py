@@ -10,6 +10,7 @@ from gpudyno.launch.options import option, with_option
 from gpudyno.launch.sbatch import GPUS, NODES, TASKS, Script
 from gpudyno.model.app import APPS, spec
 from gpudyno.model.errors import GpudynoError
+from gpudyno.tuning.choice import known_line
 from gpudyno.tuning.launcher import starter
 from gpudyno.tuning.sandbox.files import small_text
 
@@ -55,8 +56,8 @@ def header(script: Script, nodes: int | None) -> Script:
     own = script.nodes or 1
     kept = kept.with_nodes(nodes)
     for names in (TASKS, GPUS):
-        if total := script.request(names):
-            kept = kept.with_request(names, max(total * nodes // own, nodes))
+        if total := script.value(names):
+            kept = kept.with_request(names, _scaled(total, nodes, own))
     return kept
 
 
@@ -67,15 +68,24 @@ def commands(script: Script, folder: Path) -> Iterator[tuple[str, bool]]:
             yield line.strip(), sets_up(line, folder)
 
 
-def on_nodes(words: tuple[str, ...], nodes: int, own: int) -> tuple[str, ...]:
-    """The user's command, with its launcher's counts for `own` nodes made to suit `nodes`."""
-    if nodes == own or not (found := starter(words)):
+def on_nodes(words: tuple[str, ...], nodes: int, own: int, tasks: int | None = None) -> tuple[str, ...]:
+    """The user's command for `own` nodes, made to suit `nodes`. `tasks` are those of the user's header."""
+    known = known_line(words)
+    program = len(words) - len(known[1].arguments) - 1 if known else len(words)
+    if nodes == own or not (found := starter(words[:program])):
         return words
-    at = len(found.head)
-    for names in (found.launcher.ranks, NODES if found.launcher is SRUN else ()):
-        if (count := option(words[at:], *names) or "").isdecimal():
-            words = (*words[:at], *with_option(words[at:], names, str(max(int(count) * nodes // own, nodes))))
-    return words
+    options = found.options
+    for names in (found.launcher.ranks, *((NODES, GPUS) if found.launcher is SRUN else ())):
+        if total := option(options, *names):
+            options = with_option(options, names, _scaled(total, nodes, own))
+    ranks = found._replace(options=options).ranks or int(_scaled(str(tasks or own), nodes, own))
+    rest = known[1].with_share(nodes / own, ranks).words[len(known[1].launcher) :] if known else ()
+    return (*found.head, *options, *found.rest, *rest)
+
+
+def _scaled(total: str, nodes: int, own: int) -> str:
+    """Only the count changes, as in a100:8."""
+    return re.sub(r"(?<![^:,])[0-9]{1,9}(?![^,])", lambda n: str(max(int(n[0]) * nodes // own, nodes)), total)
 
 
 def sets_up(line: str, folder: Path) -> bool:
