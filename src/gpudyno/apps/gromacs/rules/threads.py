@@ -22,7 +22,7 @@ _BESIDE_GPU_WORK = ("Force", "PME mesh")
 _EFFICIENCY = 0.7
 _STARVED, _ENOUGH = 4, 8  # threads for each GPU
 _REMOVED = 0.8
-_MOST_THREADS = 32
+MOST_THREADS = 32
 
 
 @speed_rule("bad-affinity")
@@ -96,7 +96,7 @@ def _crowding(profile: Profile) -> tuple[str, GromacsLine | str, float] | None:
         re.search(r"(\d{1,6}) logical", details.lines["pinning"].text) if "pinning" in details.lines else None
     )
     cpus = int(warned[1]) * (run.nodes or 1) if warned else details.hardware_threads
-    available = (cpus or run.cores) // details.simulations or 1
+    available = max(cpus // details.simulations, 1) if cpus else run.cores
     if details.pinning == "oversubscribed" or available < run.cores:
         why = f"The run starts {run.cores} threads, more than it has CPUs."
         ranks = profile.ranks if profile.on_gpu else min(profile.ranks, knobs.well_decomposed(available))
@@ -211,7 +211,7 @@ def too_many_ranks(profile: Profile) -> Iterator[Draft]:
     summary = f"{ranks} ranks share {counted(gpus, 'GPU')}."
     if profile.timed:
         summary += f" Their extra launches and exchanges took about {overhead:.0%} of the time."
-    threads = min((profile.run.cores or 0) // gpus, _MOST_THREADS)
+    threads = min((profile.run.cores or 0) // gpus, MOST_THREADS)
     launch = profile.layout(gpus, threads or None)
     # Ranks then use cores better than threads do.
     cpu_heavy = profile.details.pme == "cpu" and not profile.resident
