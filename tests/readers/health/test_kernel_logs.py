@@ -29,7 +29,11 @@ def xid(code, text="Ch 00000008", gpu="3b", prefix="[Mon Jan  5 10:00:00 2026] "
         ),
         (xid(63), {"hardware-fault": "info"}, ("no action",)),
         (xid(31) + xid(48), {"hardware-fault": "error"}, ("Xid 48", "reset")),
-        (xid(79) + "Linux version 6.8.0\n", {"hardware-fault": "info"}, ("a reboot since",)),
+        (
+            xid(79) + "[Mon Jan  5 10:09:00 2026] Linux version 6.8.0\n",
+            {"hardware-fault": "info"},
+            ("a reboot since",),
+        ),
         (xid(145, "RLW_CTRL Nonfatal XC0 i0 Link 00"), {"hardware-fault": "info"}, ("non-fatal",)),
         ("NVRM: GPU 0000:18:00.0: GPU has fallen off the bus.\n", {"hardware-fault": "error"}, ("Xid 79",)),
         (

@@ -6,9 +6,10 @@ from msgspec.structs import replace
 
 from gpudyno.model.finding import Finding, Severity, Shell
 from gpudyno.model.health_log import HealthLog
-from gpudyno.model.kernel_log import events_in
+from gpudyno.model.kernel_log import BOOT, events_in
+from gpudyno.model.kernel_order import Order
 from gpudyno.readers.health.fields import found_in
-from gpudyno.readers.log import Log
+from gpudyno.readers.log import Log, Match
 
 WHOLE_LINES = (
     r"Xid \([^)\n]+\): \d+,"
@@ -86,12 +87,25 @@ _MESSAGES: tuple[tuple[str, str, Severity, str, str], ...] = (
 
 def read(log: Log) -> Iterator[HealthLog | Finding]:
     numbers, lines = zip(*log.numbered_lines(), strict=True)
-    events = tuple(replace(event, line=numbers[(event.line or 1) - 1]) for event in events_in(lines))
-    boot = log.find_last(r"Linux version \d")
+    written = log.original.split("\n")  # cleaning takes some time stamps off
+    places = {number: place for place, number in enumerate(numbers, 1)}
+    order = Order(
+        {
+            places[number]: written[number - 1] if number <= len(written) - log.has_gaps else line
+            for number, line in zip(numbers, lines, strict=True)
+        }
+    )
+    events = tuple(replace(event, line=numbers[(event.line or 1) - 1]) for event in events_in(lines, order))
+    boots = [places[log.line_at(boot.start())] for boot in log.find_all(BOOT)]
+
+    def stands(match: Match) -> bool:
+        place = places[log.line_at(match.start())]
+        return not any(order.is_later(boot, place) for boot in reversed(boots))
+
     others = [
         found_in(log, code, severity, summary, [log.evidence(match)], advice)
         for pattern, code, severity, summary, advice in _MESSAGES
-        if (match := log.find(pattern, boot.end() if boot else 0))
+        if (match := next(filter(stands, log.find_all(pattern)), None))
     ]
     # An Xid says more than the lines around it, and faulty hardware makes programs hang too.
     others = [found for found in others if not (events and found.severity == "warning")]
