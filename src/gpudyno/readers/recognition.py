@@ -23,7 +23,6 @@ from gpudyno.readers.wrapping import rejoined
 
 Found = Run | Measurement | Finding | HealthLog | JobScript | TraceFile | Skipped
 
-_LONGEST_PASTE = 16_000  # a longer log of a finished run is not searched for other tools' reports
 _TEXT_BYTES = bytes([*b"\t\n\f\r\x1b", *range(0x20, 0x100)])
 
 
@@ -98,11 +97,10 @@ def _with_trouble(log: Log, found: list[Found]) -> list[Found]:
     if found and all(isinstance(item, JobScript) for item in found):
         return _script_or_its_job(log, found)
     runs = [item for item in found if isinstance(item, Run)]
-    is_whole_log = runs and runs[-1].finished and len(log.text) > _LONGEST_PASTE
-    reports: list[Found] = [] if is_whole_log else [*health.read(log)]
-    if any(isinstance(item, Finding) and item.code == "run-failed" for item in found):
-        return [*found, *reports]
     if runs and runs[-1].finished:
+        return [*found, *health.read_beside_run(log)]
+    reports: list[Found] = [*health.read(log)]
+    if any(isinstance(item, Finding) and item.code == "run-failed" for item in found):
         return [*found, *reports]
     from gpudyno.readers import fatal
 

@@ -1,7 +1,7 @@
 """What people paste when a GPU is sick. Each module is imported only for a text that has its signature."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 
 from msgspec.structs import replace
@@ -50,12 +50,44 @@ _SIGNATURES = {
 }
 LANDMARKS = ("NVRM: ", "SXid (", "Linux version ", "NCCL WARN")
 
-_HOST_PREFIX = re.compile(r"^(?:\w{3} [ \d]\d [\d:]{8} |\d{4}-\d\d-\d\dT\S+ )([\w.-]+) kernel: |^([\w.-]+): ")
+_EDGE = 8000  # of a finished run's log, the characters at each end in which every signature is sought
+_SOUGHT_THROUGHOUT = {"kernel": ("NVRM: ", "Xid (", "amdgpu"), "smi_table": ("ERR!",)}
+_HOST_PREFIX = re.compile(
+    r"^(?:[\w./-]+:)??(?:\w{3} [ \d]\d [\d:]{8} |\d{4}-\d\d-\d\dT\S+ )([\w.-]+) kernel: |^([\w.-]+): "
+)
 _NO_HOST = re.compile(r"NVRM|nvidia-nvswitch\d+|Lnk\w+|Dev\w+|kernel|\D+")
 
 
 def read(log: Log) -> Iterator[HealthLog | Finding]:
-    names = [name for name, phrases in _SIGNATURES.items() if any(phrase in log.text for phrase in phrases)]
+    return _read(log, _named_in(log.text, _SIGNATURES))
+
+
+def read_beside_run(log: Log) -> Iterator[HealthLog | Finding]:
+    """The reports pasted with a finished run's log, of which a search for every signature takes too long."""
+    if len(log.text) <= 2 * _EDGE:
+        yield from read(log)
+        return
+    names = _named_in(log.text[:_EDGE] + log.text[-_EDGE:], _SIGNATURES)
+    names += _named_in(log.text, _SOUGHT_THROUGHOUT)
+    for name in dict.fromkeys(names):
+        for item in _read(log, [name]):
+            if not (isinstance(item, Finding) and _was_survived(item, name, log)):
+                yield item
+
+
+def _was_survived(finding: Finding, reader: str, log: Log) -> bool:
+    """A job prints NCCL's lines itself, and often calls nvidia-smi before a run that needs no GPU."""
+    if finding.code != "run-failed" or reader == "kernel":
+        return False
+    end = log.line_at(len(log.text) - _EDGE)
+    return reader == "nccl_debug" or all((line.line or 0) < end for line in finding.evidence)
+
+
+def _named_in(text: str, signatures: Mapping[str, Sequence[str]]) -> list[str]:
+    return [name for name, phrases in signatures.items() if any(phrase in text for phrase in phrases)]
+
+
+def _read(log: Log, names: Sequence[str]) -> Iterator[HealthLog | Finding]:
     if not names:
         return
     modules = [import_module(f"{__name__}.{name}") for name in names]
