@@ -15,6 +15,7 @@ _ATOMS_THAT_HIDE_EXCHANGE = 50_000  # for each rank
 _IMBALANCE_RECOVERED = 0.7
 _PME_IMBALANCE_RECOVERED = 0.6
 _MOST_GPUS_TO_SPLIT = 4
+_IDLE_BESIDE_ONE_GPU = 0.7  # PME usually takes a GPU about a third as long as the rest of the step
 _COPIES_OF_A_RESIDENT_STEP = 0.08  # these hide in Wait GPU state copy
 
 
@@ -78,8 +79,8 @@ def load_imbalance(profile: Profile) -> Iterator[Draft]:
 @speed_rule("pme-imbalance")
 def pme_imbalance(profile: Profile) -> Iterator[Draft]:
     """GROMACS: ranks wait in Wait + Recv. PME F, or the PME ranks idle in PME wait for PP. With direct
-    GPU communication the PME rank only queues work, so its idle time counts only in the one layout where
-    the split is surely uneven: one GPU for PME and one for everything else."""
+    GPU communication the PME rank's timers do not show when its GPU idles, so only the layout counts: one
+    GPU for PME and one for everything else is uneven, unless Wait + Recv. PME F takes 30% of the time."""
     idle = [row for row in profile.timers if row.name in ("PME wait for PP", "Wait + Comm. X/F")]
     if profile.pme_ranks and idle:
         yield from _on_gpu(profile, idle) if profile.details.pme == "gpu" else _on_cpu(profile, idle)
@@ -113,24 +114,32 @@ def _on_cpu(profile: Profile, idle: list[Timer]) -> Iterator[Draft]:
 def _on_gpu(profile: Profile, idle: list[Timer]) -> Iterator[Draft]:
     details, ranks = profile.details, profile.ranks
     waiting = profile.rows(PME_RECEIVE)
-    idle = idle + [row for row in profile.timers if row.name == "Wait PME Recv. PP X"]
-    idle_share, wait_share = profile.share(idle), profile.share(waiting)
+    receiving = [row for row in profile.timers if row.name == "Wait PME Recv. PP X"]
+    # The rank then only queues work, so its waits fill the step however busy its GPU is.
+    direct = details.direct_communication or receiving
+    rank_waits, wait_share = profile.share(idle + receiving), profile.share(waiting)
+    idle_share = _IDLE_BESIDE_ONE_GPU if direct else rank_waits
     evidence = profile.evidence(idle + waiting, "gpu_tasks")
     has_own_gpu = profile.run.gpus in (ranks, None)
-    telling = not details.direct_communication or ranks == 2
-    if has_own_gpu and telling and ranks <= _MOST_GPUS_TO_SPLIT and idle_share > 2 * wait_share + 0.1:
+    if has_own_gpu and ranks <= (2 if direct else _MOST_GPUS_TO_SPLIT) and idle_share > 2 * wait_share + 0.1:
         unsure = profile.ranks_may_share_gpus
+        summary = f"The PME rank waited for work {idle_share:.0%} of the time."
+        if direct:
+            summary = (
+                "One of the two ranks does only PME, which is usually much the smaller part of the work. "
+                "With direct GPU communication, the timers do not show how long its GPU idles."
+            )
+            evidence = profile.evidence((), "gpu_tasks", "direct_communication") or evidence
         yield from profile.finding(
-            f"The PME rank waited for work {idle_share:.0%} of the time. With two ranks on each GPU, "
-            "its GPU takes pair forces too.",
+            f"{summary} With two ranks on each GPU, its GPU takes pair forces too.",
             evidence,
             f"{2 * ranks} ranks with -npme 1, but only if the run has {ranks} GPUs"
             if unsure
             else profile.layout(2 * ranks).set(npme=1),
             saved=None if unsure else 0.3 * idle_share / ranks,
-            at_most=idle_share / ranks,
+            at_most=(1 if direct else idle_share) / ranks,
         )
-    elif wait_share > idle_share and not profile.waits_hide_in_communication:
+    elif wait_share > rank_waits and not profile.waits_hide_in_communication:
         yield from profile.finding(
             f"The ranks waited {wait_share:.0%} of the time for the one PME GPU, which cannot serve so many. "
             "Fewer GPUs would be about as fast; PME tuning, if it is off, shifts work away from it.",
