@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from gpudyno.apps.gromacs import knobs
 from gpudyno.apps.gromacs.line import GromacsLine
 from gpudyno.apps.gromacs.profile import Profile, speed_rule
+from gpudyno.apps.gromacs.rules.threads import MOST_THREADS
 from gpudyno.diagnosis.log_finding import Draft, log_rule
 from gpudyno.model.details.gromacs import GromacsDetails
 from gpudyno.model.failures import BLOWN_UP, TOO_MANY_DOMAINS, cause_of
@@ -22,6 +23,7 @@ _NO_PME_RANK = "PME on a GPU with several ranks needs exactly one PME rank."
 _UNMET = "-{} gpu is a demand that this build, node or input cannot meet."
 # The share of the force time that is likely to go, and the most that wider vectors can take off.
 _OVER_SSE, _OVER_NONE = (0.3, 0.75), (0.65, 0.94)
+_MOST_RANKS = 100_000
 
 
 @speed_rule("risky-release")
@@ -109,9 +111,40 @@ def _remedy(profile: Profile, error: str) -> tuple[str, GromacsLine | str] | Non
 
 
 def _fewer_ranks(profile: Profile) -> GromacsLine:
-    pme_ranks = profile.launch.count("npme") or 0
-    pp_ranks = knobs.well_decomposed(((profile.run.ranks or profile.launch.ranks or 1) - pme_ranks) * 2 // 3)
-    return profile.layout(pp_ranks + pme_ranks, profile.run.threads or profile.launch.count("ntomp"))
+    """At most two thirds of the domains, on the same cores."""
+    run, details, launch = profile.run, profile.details, profile.launch
+    had, had_pme = run.ranks or launch.ranks or 1, launch.count("npme") or 0
+    threads = run.threads or launch.count("ntomp")
+    cores = had * threads if threads else launch.count("nt")
+    cpus = (details.hardware_threads or 0) // details.simulations
+    named = launch.value("gpu_id") or launch.value("gputasks") or ""
+    ids = dict.fromkeys(named.split(",") if "," in named else named)
+    gpus = len(ids) * (run.nodes or 1) or details.gpus_detected
+    # Each node and each GPU must get as many ranks as the others, if they did before.
+    shared_by = [count for count in (run.nodes, gpus) if count and had % count == 0]
+
+    def pme_ranks(ranks: int) -> int:
+        return max(had_pme * ranks // had, 1) if had_pme and ranks > 1 else 0
+
+    def flaws(ranks: int) -> tuple[bool, ...]:
+        uneven = details.simulations == 1 and any(ranks % count and ranks > count for count in shared_by)
+        too_wide = (cores or cpus) > ranks * MOST_THREADS or ranks * details.simulations < (run.nodes or 1)
+        added = -(cores or cpus) % ranks  # the threads that it takes to give each rank as many
+        return uneven, too_wide, 0 < cpus < (cores or cpus) + added, added > 0
+
+    most = max((had - had_pme) * 2 // 3, 1)
+    counts = (
+        ranks
+        for ranks in range(min(had, _MOST_RANKS), 0, -1)
+        if (domains := ranks - pme_ranks(ranks)) <= most and knobs.decomposes_well(max(domains, 1))
+    )
+    ranks = min(counts, key=flaws)
+    if cores:
+        threads = -(-cores // ranks)
+        threads = max(cpus // ranks, 1) if 0 < cpus < ranks * threads else threads
+    line = profile.layout(ranks, threads).set(dd=None)
+    line = line.set(gputasks=None, gpu_id=",".join(ids)) if launch.value("gputasks") else line
+    return line.set(npme=pme_ranks(ranks) or None) if had_pme else line
 
 
 @speed_rule("slow-build")
