@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import sys
 import time
 
@@ -12,6 +13,16 @@ if twist == "own profiler":
     cuda.cuptiSubscribe()
 deadline, seen, was_tracing = time.monotonic() + (4 if not windows else 120), 0, False
 steps_traced = 0
+
+
+def save(*_):
+    time.sleep(2.5)  # longer than mpirun waits before it kills
+    os.mkdir(f"checkpoint-{os.getpid()}")  # noqa: PTH102
+    sys.exit()
+
+
+if twist == "saves":
+    signal.signal(signal.SIGTERM, save)
 
 
 def next_batch():

@@ -96,6 +96,7 @@ class Watch(Record, frozen=True, kw_only=True):
     target: Target
     command: str | None = None
     exit_status: int | None = None  # negative for the signal that ended it
+    stopped: bool = False  # `profile --stop` ended it
     delegated: bool = False  # this is one rank of several, and rank 0 has the report
     nodes: tuple[NodeWatch, ...] = ()
 

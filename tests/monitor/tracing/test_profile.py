@@ -73,7 +73,28 @@ def test_a_job_that_sleeps_is_told_its_line_and_keeps_its_output_and_status(prof
 def test_stop_ends_the_job_and_its_children_once_two_windows_agree(profile):
     done, report = profile("--stop", "--", "sh", "-c", '"$@"; echo not stopped', "sh", *JOB, 1000)
     assert (done.returncode, done.stdout) == (0, "")
+    assert "the job was stopped" in gpudyno.draw(report, width=300)
     assert "waiting-for-input" in warnings_of(report)
+
+
+@pytest.mark.parametrize("launcher", ["shell", "mpirun", "srun"])
+def test_stop_waits_for_the_jobs_checkpoint(profile, program, request, tmp_path, launcher):
+    words, env = [], None
+    if launcher == "mpirun":
+        words = [program("mpirun.openmpi"), "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    elif launcher == "srun":
+        words, env = ["srun", "--gpus=1"], request.getfixturevalue("slurm").env
+    shell = ["sh", "-c", '"$@" >/dev/null 2>&1; touch next-step', "sh"]
+    done, _ = profile("--stop", "--", *shell, *words, *JOB, 1000, "saves", env=env)
+    assert done.returncode == 0
+    assert len(list(tmp_path.glob("checkpoint-*"))) == 1 + (launcher == "mpirun")
+    assert not (tmp_path / "next-step").exists()
+
+
+def test_a_broken_compiler_setting_is_passed_over(profile, monkeypatch):
+    monkeypatch.setenv("CC", '"gcc')
+    done, report = profile("--", *JOB, 1)
+    assert (done.returncode, len(report.traces)) == (3, 1)
 
 
 def test_a_killed_job_leaves_what_was_traced(profile):

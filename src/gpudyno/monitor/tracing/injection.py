@@ -3,7 +3,6 @@
 import hashlib
 import os
 import platform
-import shlex
 import shutil
 import tempfile
 from contextlib import suppress
@@ -60,7 +59,7 @@ def built(*folders: Path) -> Path:
 
 
 def _compile(text: str, library: Path) -> Path:
-    choices = (shlex.split(os.environ.get("CC", "")), ["cc"], ["gcc"], ["clang"])
+    choices = (os.environ.get("CC", "").split(), ["cc"], ["gcc"], ["clang"])
     if not (compilers := [words for words in choices if words and shutil.which(words[0])]):
         raise GpudynoError("no C compiler was found to build the tracer; load a gcc module, or set CC")
     # Ranks that start together all build it.

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import subprocess
 import threading
 import time
 import uuid
@@ -10,7 +9,6 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-import psutil
 from msgspec.structs import replace
 
 from gpudyno.diagnosis.engine import diagnose
@@ -25,12 +23,12 @@ from gpudyno.monitor.watch.passthrough import passed_through
 from gpudyno.monitor.watch.ranks import Rank
 from gpudyno.monitor.watch.request import MARK, MARKS, Request
 from gpudyno.monitor.watch.samplers import Samplers
+from gpudyno.monitor.watch.stopping import stop_at_the_answer
 from gpudyno.runners import slurm
 
 OnUpdate = Callable[[Report], None]
 
 _LONGEST_COMMAND = 4000
-_TO_END_S = 120.0
 _OUT_OF_REACH = Skipped(
     name="the Slurm job", reason="put `gpudyno watch --` inside the job or just before srun, or use --job"
 )
@@ -79,7 +77,9 @@ def run_watched(
             elif rank.first_on_node:
                 samplers.start_here(process.pid)
             with updates(samplers, on_update if reports else None, request):
-                stopped = request.stop and _stop_at_the_answer(process, request)
+                stopped = request.stop and stop_at_the_answer(
+                    process, Path(request.folder), since=samplers.since
+                )
                 process.wait()
             samplers.stop()
         except Exception as error:  # such as no room for another thread; the job must still be seen out
@@ -96,30 +96,7 @@ def run_watched(
     except Exception as error:  # the job's status matters more than our report
         failure = Skipped(name="the report", reason=f"{error!r}; the record is in {request.folder}")
         return Report(command="watch", watch=bare, skipped=(failure,))
-    return replace(report, watch=replace(report.watch or bare, exit_status=status))
-
-
-def _stop_at_the_answer(process: subprocess.Popen[bytes], request: Request) -> bool:
-    """Whether we ended the job. It is asked as Slurm asks, so that it can write a checkpoint."""
-    while not records.has_answer(Path(request.folder)):
-        if _ends_within(process, 0.1):
-            return False
-    family = [psutil.Process(process.pid)]
-    family += family[0].children(recursive=True)
-    for member in family:
-        with suppress(psutil.Error):
-            member.terminate()
-    if not _ends_within(process, _TO_END_S):
-        for member in family:
-            with suppress(psutil.Error):
-                member.kill()
-    return True
-
-
-def _ends_within(process: subprocess.Popen[bytes], seconds: float) -> bool:
-    with suppress(subprocess.TimeoutExpired):
-        process.wait(seconds)
-    return process.returncode is not None
+    return replace(report, watch=replace(report.watch or bare, exit_status=status, stopped=stopped))
 
 
 def _reach_the_nodes(samplers: Samplers, words: Sequence[str], by_mpi: MpiNodes, pid: int) -> None:

@@ -16,7 +16,7 @@ from gpudyno.model.report import Report
 from gpudyno.model.secrets import redacted
 
 _NODES_WITH_TIMELINES = 32  # at nearly a megabyte each
-_ANSWERED = "answered"
+_ANSWERED, _ENDING = "answered", "ending"
 
 
 def folder_for(mark: str, chosen: str | os.PathLike[str] | None) -> Path:
@@ -62,6 +62,14 @@ def has_answer(folder: Path) -> bool:
     return (folder / _ANSWERED).exists()
 
 
+def ask_ranks_to_end(folder: Path) -> None:
+    (folder / _ENDING).touch()
+
+
+def ranks_must_end(folder: Path) -> bool:
+    return (folder / _ENDING).exists()
+
+
 def read(folder: Path, *, since: float) -> list[Report]:
     """Launchers reuse their job numbers, so a record from before `since` is another run's."""
     reports: list[Report] = []
@@ -87,6 +95,6 @@ def _averages_only(report: Report) -> Report:
 
 def remove(folder: Path) -> None:
     with suppress(OSError):
-        for file in (*folder.glob("*.json"), *folder.glob(_ANSWERED)):
+        for file in (*folder.glob("*.json"), *folder.glob(_ANSWERED), *folder.glob(_ENDING)):
             file.unlink()
         folder.rmdir()

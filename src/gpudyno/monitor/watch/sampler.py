@@ -50,6 +50,8 @@ class Sampler:
                 self._tracer.add_load(history.newest_load, history.seconds - before_s)
             if request.interval_s or history.seconds >= job_due_s:
                 job_due_s = history.seconds + _cpu_time_of(history.sample_job) / self._pace[1]
+            if request.stop and self._tracer and records.ranks_must_end(Path(request.folder)):
+                self._tracer.terminate_processes()
             over = request.target == "pid" and history.job_has_ended
             if over or self._terminated or history.seconds >= (request.duration_s or float("inf")):
                 self._finish(interrupted=False)

@@ -137,6 +137,7 @@ def _span(watch: Watch) -> str:
         f"Watched {counted(len(watch.nodes), 'node')} for {format_duration(node.seconds)}",
         node.start_up_s and f"averages leave out the first {format_duration(node.start_up_s)}",
         energy and f"the GPUs used {format_number(sum(energy) / 3600)} Wh",
+        watch.stopped and "the job was stopped, as the answer was known",
         status and (f"the job exited with {status}" if status > 0 else f"signal {-status} ended the job"),
     )
     return "; ".join(part for part in parts if isinstance(part, str)) + "."
