@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.traces import judged, looped, warnings
+from tests.support.traces import Job, judged, looped, warnings
 
 
 def starved(kernel_us, pause_us, **where):
@@ -33,3 +33,38 @@ def test_a_gpu_that_the_others_wait_for_is_no_helper():
 def test_a_rank_with_two_gpus_does_not_wait_for_itself(second, found):
     busiest, helper = looped(lambda job: job.launch(1000)), starved(100, 900, device=1)
     assert warnings(busiest.events(ranks={1: 0}), helper.events(ranks={1: second})) == found
+
+
+def in_step(pause_us, *, collective_us=100, copies=True):
+    """Four ranks that meet after each step. `pause_us` is a function of the rank and the step."""
+    ranks = [Job(process=1 + rank, device=rank) for rank in range(4)]
+    for step in range(200):
+        for rank, job in enumerate(ranks):
+            job.work(pause_us(rank, step)).copy(10, size=1 << 24 if copies else 64).launch(5000)
+        end = max(job.gpu for job in ranks) + collective_us
+        for job in ranks:
+            job.launch(end - job.gpu, "nccl").wait()
+    return judged(*(job.events(ranks={job.process: job.device}) for job in ranks)).findings
+
+
+@pytest.mark.parametrize(("copies", "code"), [(True, "waiting-for-input"), (False, "cpu-bound")])
+@pytest.mark.parametrize("pause_us", [4000, 20_000])
+def test_pauses_that_move_from_rank_to_rank_are_not_blamed_on_communication(copies, code, pause_us):
+    found, *others = in_step(lambda rank, step: pause_us * (rank == step % 4), copies=copies)
+    assert (found.code, found.severity) == (code, "warning")
+    assert "communication-bound" not in [each.code for each in others]
+    assert found.gain < pause_us / 5120 < found.gain_limit
+
+
+def test_communication_beside_pauses_of_all_ranks_is_still_communication():
+    first, second = in_step(lambda *_: 5000, collective_us=15_000)
+    assert (first.code, second.code) == ("communication-bound", "waiting-for-input")
+    assert "60%" in first.summary
+
+
+@pytest.mark.parametrize(("copies", "fix"), [(True, "next data"), (False, "same amount of work")])
+def test_a_rank_that_is_late_for_its_input_gets_the_fix_for_input(copies, fix):
+    (found,) = in_step(lambda rank, _: 20_000 * (rank == 1), copies=copies)
+    assert found.code == "load-imbalance"
+    assert fix in found.try_
+    assert all(each.text[4] == each.text[12] for each in found.evidence)  # as in "GPU 1: rank 1"

@@ -237,6 +237,33 @@ def test_a_late_rank_without_python_shows_by_when_the_others_go_on(own_us, first
     assert first in judged(ranks[0].events(ranks={1: 0, 2: 1}, **tables)).findings[0].summary
 
 
+@pytest.mark.parametrize(("copy_us", "found"), [(1550, ["transfer-bound"]), (1450, [])])
+def test_copies_within_the_gpu_have_their_own_row_and_warn_if_they_dominate(copy_us, found):
+    events = looped(lambda job: job.copy(copy_us, CopyKind.WITHIN_DEVICE).launch(1000)).events()
+    assert warnings(events) == found
+    report = judged(events)
+    assert report.traces[0].within_gpu == pytest.approx(copy_us / (1000 + copy_us), abs=0.01)
+    assert all(each.gain_limit >= copy_us / 1000 for each in report.findings)
+    assert "The GPU copies or sets its own memory" in gpudyno.draw(report)
+
+
+@pytest.mark.parametrize(("size", "found"), [(4096, ["transfer-bound"]), (4000, [])])
+def test_copies_between_gpus_count_as_transfers(size, found):
+    report = judged(looped(lambda job: job.copy(900, CopyKind.PEER, size).launch(1000)).events())
+    assert [each.code for each in report.findings if "between the GPUs" in each.try_] == found
+
+
+@pytest.mark.parametrize(
+    ("step", "verdict"),
+    [
+        (lambda job: job.launch(450, call=1000), "Cannot tell what to change"),
+        (lambda job: job.launch(550, call=1000), "No change is sure"),
+    ],
+)
+def test_a_mostly_idle_gpu_without_a_finding_is_not_called_as_fast_as_it_can_be(step, verdict):
+    assert verdict in gpudyno.draw(judged(looped(step).events()), width=200).splitlines()[0]
+
+
 def test_work_within_the_gpu_is_not_drawn_as_a_copy():
     report = judged(looped(lambda job: job.copy(50, CopyKind.WITHIN_DEVICE).launch(100)).events())
     assert {each.kind for each in report.traces[0].excerpt if each.lane != "CPU"} == {"kernel"}
@@ -257,6 +284,7 @@ def test_one_long_pause_is_no_warning():
     for _ in range(250):
         job.launch(1000)
     assert [(each.code, each.severity) for each in judged(job.events()).findings] == [("cpu-bound", "info")]
+    assert "The notes below give the likely cause" in gpudyno.draw(judged(job.events()), width=200)
 
 
 @pytest.mark.parametrize(("pause", "found"), [(245_000, ["frequent-sync"]), (255_000, [])])

@@ -57,6 +57,8 @@ def test_every_nanosecond_of_any_job_is_counted_once(actions):
         ("void (anonymous namespace)::ncclKernel_SendRecv(int)", "communication"),
         ("void trtllm::oneShotAllReduceKernel<__half, 8>(Params)", "communication"),
         ("void c10d::multimem_all_gather_kernel<16>(char*)", "communication"),
+        ("block_all_reduce_sum_f32_kernel(float*)", "other"),
+        ("WarpAllReduce(float*)", "other"),
         ("small_reduce(float*)", "other"),
         ("colourCCL(int*)", "other"),
         ("void scale<ncclFloat>(float*)", "other"),

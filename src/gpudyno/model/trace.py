@@ -43,6 +43,7 @@ IDLE_CAUSES: dict[IdleCause, str] = {
     "unknown": "the trace does not show what the CPU does",
 }
 
+PAUSES: tuple[IdleCause, ...] = ("input", "output", "cpu-work")
 NOT_STEADY: tuple[IdleCause, ...] = ("start-up", "tracer")
 
 _FEWEST_KERNELS, _SHORTEST_S = 200, 0.25
@@ -82,6 +83,7 @@ class Copies(Record, frozen=True, kw_only=True):
     pageable_s: float = 0.0
     to_device_bytes: int | None = None
     to_host_bytes: int | None = None
+    between_gpus_bytes: int | None = None
     repeats: bool = True  # False if most of their time lies before or after the loop
 
 
@@ -134,6 +136,8 @@ class Trace(Record, frozen=True, kw_only=True):
     covers: float | None = None  # the share of the job's loaded time that resembles these windows
 
     communication: float = 0.0  # the share of the time in which only communication kernels ran
+    awaited: tuple[Idle, ...] = ()  # the parts of `communication` that are a wait for another host's pauses
+    within_gpu: float = 0.0  # the part of `computing` in which the loop only copied or set the GPU's memory
     migration: float = 0.0  # the share of the time in which unified memory moved
     few_blocks: float | None = None  # the share of the time in which long kernels left most of the GPU empty
     few_blocks_cover: float | None = None  # the share of the multiprocessors that had a block meanwhile
@@ -150,7 +154,7 @@ class Trace(Record, frozen=True, kw_only=True):
 
     @property
     def computing(self) -> float:
-        """The share of the time in which kernels other than communication ran."""
+        """The share of the time in which kernels other than communication, or copies within the GPU, ran."""
         return max(0.0, self.busy - self.copies.share - self.communication)
 
     @property
@@ -171,6 +175,9 @@ class Trace(Record, frozen=True, kw_only=True):
 
     def idle_share(self, *causes: IdleCause) -> float:
         return sum(each.share for each in self.idle if each.cause in causes)
+
+    def awaited_share(self, *causes: IdleCause) -> float:
+        return sum(each.share for each in self.awaited if each.cause in causes)
 
     def repeats(self, cause: IdleCause) -> bool:
         return all(each.repeats for each in self.idle if each.cause == cause)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from gpudyno.model.trace import IdleCause
+from gpudyno.model.trace import PAUSES, IdleCause
 from gpudyno.traces.events import Activity, CopyKind, Table
 from gpudyno.traces.host import SMALL_COPY, Host
 from gpudyno.traces.spans import Spans
@@ -29,11 +29,13 @@ class IdleTime:
     counts: Counter[IdleCause] = field(default_factory=Counter)
     by_line: Counter[tuple[int, IdleCause]] = field(default_factory=Counter)  # nanoseconds
     longest: Counter[IdleCause] = field(default_factory=Counter)  # of the events behind each cause
+    pauses: list[tuple[IdleCause, Spans]] = field(default_factory=list)
 
     def add(self, other: "IdleTime") -> None:
         self.nanoseconds += other.nanoseconds
         self.counts += other.counts
         self.longest |= other.longest
+        self.pauses += other.pauses
 
     @property
     def between_kernels(self) -> int:
@@ -74,7 +76,8 @@ def idle_time(gaps: Spans, work: Table, host: Host, span: Spans, slower_ns: floa
         idle.counts[cause] = int((span.within(spans) > 0).sum())
         idle.longest[cause] = int(parts[cause].within(spans).max(initial=0))
     parts["launch"] = left
-    for cause in ("input", "output", "cpu-work", "ranks"):  # a pause counts only if it starved the GPU
+    idle.pauses = [(cause, parts[cause]) for cause in PAUSES]
+    for cause in (*PAUSES, "ranks"):  # a pause counts only if it starved the GPU
         idle.counts[cause] = int((parts[cause].within(during[cause]) > 0).sum())
     idle.nanoseconds.update({cause: spans.total for cause, spans in parts.items()})
     # Launching takes time without a tracer too, so kernels that are shorter than a launch always leave gaps.

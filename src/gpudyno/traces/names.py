@@ -24,6 +24,7 @@ LOADS_DATA = re.compile(r"DataLoader|data[_ ]?load|load[_ ]?(data|batch)|Iterato
 _LONGEST = 4000  # templates can make names of any length
 _COMMUNICATION = re.compile(r"(?<![a-z])[nr]ccl|nvshmem|msccl|deep_ep::|cross_device_reduce", re.I)
 _COLLECTIVE = re.compile(r"((?<![a-z])all|(?-i:All))_?(reduce|gather|to_?all)|reduce_?scatter", re.I)
+_WITHIN_A_KERNEL = re.compile(r"(block|warp|wave|thread|group)_?all", re.I)
 _MATRIX = re.compile(r"nvjet|cutlass|xmma|cudnn|convolve|fmha|flash|attention|attn|matmul|triton", re.I)
 # FBGEMM's kernels look up embeddings, and tensor cores do not help sparse products.
 _PRODUCT_WORD = r"(?<!fb)(?<!sp)(?<!csr)gemm|winograd|convolve_common|(?<![a-z])([wd]grad|fprop)(?![a-z])"
@@ -61,7 +62,8 @@ def kind_of(kernel: str) -> KernelKind:
     product = _PRODUCT.search(kernel)
     matrix = product or _MATRIX.search(kernel)
     # A kernel that computes may be named after a collective that it holds or follows, as Triton's are.
-    if _COMMUNICATION.search(function) or (_COLLECTIVE.search(function) and not matrix):
+    collective = _COLLECTIVE.search(function) and not matrix and not _WITHIN_A_KERNEL.search(function)
+    if collective or _COMMUNICATION.search(function):
         return "communication"
     if kernel.startswith("__amd_rocclr_"):
         return "runtime"

@@ -2,10 +2,21 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
-from gpudyno.model.trace import LIBRARY_CHOOSES_GRID, Copies, Idle, IdleCause, RankTime, SourceLine, Trace
+from gpudyno.model.trace import (
+    LIBRARY_CHOOSES_GRID,
+    PAUSES,
+    Copies,
+    Idle,
+    IdleCause,
+    RankTime,
+    SourceLine,
+    Trace,
+)
 from gpudyno.traces import names
 from gpudyno.traces.events import COPY, OUR_RECORDER, Activity, CopyKind, DeviceFacts, Events, Table, table
 from gpudyno.traces.excerpt import excerpt
@@ -31,9 +42,10 @@ def summarise(windows: Sequence[Events]) -> list[Trace]:
         hosts = {process: Host(events, process) for process in processes}
         for device in np.unique(events.kernels["device"]).tolist():
             by_gpu[events.source, events.host, device].append(Window(events, device, hosts))
+    gpus = list(by_gpu.values())
     return [
-        _trace(parts, windows[0].source, timeline=position < _GPUS_WITH_TIMELINES)
-        for position, parts in enumerate(by_gpu.values())
+        _trace(parts, windows[0].source, held, timeline=position < _GPUS_WITH_TIMELINES)
+        for position, (parts, held) in enumerate(zip(gpus, _held_up(gpus), strict=True))
     ]
 
 
@@ -72,7 +84,11 @@ class Window:
         self.transfers = self.copies[~local]
         self.computing = Spans.of(self.kernels[~self.communicates], self.copies[local]).total
         self.running = Spans.of(self.kernels, self.copies[local]).total
+        self.within_gpu = (
+            Spans.of(self.copies[local]).overlap(self.loop).without(Spans.of(self.kernels)).total
+        )
 
+    @cached_property
     def idle(self) -> IdleTime:
         gaps, total, loop = self.busy.gaps(), IdleTime(), self.loop
         outside = ~loop.holds(gaps.starts)
@@ -100,10 +116,11 @@ class Window:
         return computing, Spans.of(self.kernels[own]).overlap(self.loop).total - computing, waiting
 
 
-def _trace(parts: Sequence[Window], job: str, *, timeline: bool) -> Trace:
+def _trace(parts: Sequence[Window], job: str, held: Counter[IdleCause], *, timeline: bool) -> Trace:
     last, events = parts[-1], parts[-1].events
     span = max(sum(part.span.total for part in parts), 1)
     busy, running = sum(part.busy.total for part in parts), sum(part.running for part in parts)
+    exposed = running - sum(part.computing for part in parts)
     kernels = kernel_uses(*_by_name(parts), last.facts)
     sparse = [found for part in parts if (found := few_blocks(part.kernels[part.has_own_grid], part.facts))]
     sparse_ns = sum(time for time, _ in sparse)
@@ -125,7 +142,13 @@ def _trace(parts: Sequence[Window], job: str, *, timeline: bool) -> Trace:
         recorder=events.recorder,
         framework=events.framework or names.framework_of(kernel.name for kernel in kernels),
         windows=len(parts),
-        communication=(running - sum(part.computing for part in parts)) / span,
+        communication=exposed / span,
+        awaited=tuple(
+            Idle(cause=cause, share=time * min(exposed / held.total(), 1) / span)
+            for cause, time in held.most_common()
+            if time
+        ),
+        within_gpu=sum(part.within_gpu for part in parts) / span,
         migration=sum(part.migrating for part in parts) / span,
         few_blocks=sparse_ns / span if sparse else None,
         few_blocks_cover=sum(time * cover for time, cover in sparse) / sparse_ns if sparse_ns else None,
@@ -137,11 +160,34 @@ def _trace(parts: Sequence[Window], job: str, *, timeline: bool) -> Trace:
     )
 
 
+def _held_up(gpus: Sequence[Sequence[Window]]) -> list[Counter[IdleCause]]:
+    """For each GPU, the time by which other hosts' pauses held it up.
+
+    Between two collectives, every rank is held up by the longest pause of any.
+    """
+    held: list[Counter[IdleCause]] = [Counter() for _ in gpus]
+    talking = [at for at, parts in enumerate(gpus) if any(part.communicates.any() for part in parts)]
+    if len(talking) < 2:
+        return held
+    ends = Spans.of(*(part.kernels[part.communicates] for part in gpus[talking[0]])).ends
+    between = Spans(ends[:-1], ends[1:])
+    for cause in PAUSES:
+        longest = np.zeros(len(between.ends), np.int64)
+        for at in talking:
+            own = np.zeros_like(longest)
+            for why, spans in chain.from_iterable(part.idle.pauses for part in gpus[at]):
+                own += spans.within(between) if why == cause else 0
+            longest, held[at][cause] = np.maximum(longest, own), -int(own.sum())
+        for at in talking:
+            held[at][cause] += int(longest.sum())
+    return held
+
+
 def _idle(parts: Sequence[Window], span: int) -> tuple[tuple[Idle, ...], tuple[SourceLine, ...]]:
     total = IdleTime()
     by_line: Counter[tuple[tuple[str, int, str], IdleCause]] = Counter()
     for part in parts:
-        own = part.idle()
+        own = part.idle
         total.add(own)
         for (line, cause), time in own.by_line.items():
             by_line[part.events.lines[line], cause] += time
@@ -188,6 +234,7 @@ def _copies(parts: Sequence[Window], share: float) -> Copies:
         pageable_s=float(took[rows["pageable"] == 1].sum()),
         to_device_bytes=int(rows["bytes"][rows["kind"] == CopyKind.TO_DEVICE].sum()) if sized else None,
         to_host_bytes=int(rows["bytes"][rows["kind"] == CopyKind.TO_HOST].sum()) if sized else None,
+        between_gpus_bytes=int(rows["bytes"][rows["kind"] == CopyKind.PEER].sum()) if sized else None,
         repeats=bool(took[~in_loop].sum() <= _ONE_OFF * took.sum()),
     )
 

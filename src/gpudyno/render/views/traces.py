@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 
+from gpudyno.model.finding import WARNING_GAIN
 from gpudyno.model.report import Report
 from gpudyno.model.trace import IDLE_CAUSES, NOT_STEADY, Trace, short_name
 from gpudyno.model.units import UNKNOWN, counted, format_duration, format_number, format_percent
@@ -22,7 +23,7 @@ from gpudyno.render.tables import shortened
 
 _KERNELS_ON_ONE_SCREEN = 5
 _LARGE_SHARE = 0.02
-_BUSY = 0.75
+_BUSY, _MOSTLY_IDLE = 0.75, 0.5
 _UNSEEN = 0.2  # of the time
 _MOST_IN_DETAIL = 64
 _SHORT = {
@@ -84,6 +85,12 @@ def _verdict(report: Report) -> Verdict:
         return Verdict(f"Healthy. {working}", "good")
     if 2 * worst.idle_share("unknown") > 1 - worst.busy:
         return Verdict(f"{working} Cannot tell why, as the trace has no CUDA or HIP calls. Record those too.")
+    if any((each.gain or 0) >= WARNING_GAIN for each in found):
+        return Verdict(f"{working} Cannot tell for sure why. The notes below give the likely cause.")
+    if _working(worst) < _MOSTLY_IDLE:
+        return Verdict(
+            f"{working} Cannot tell what to change. The table shows where the rest of the time goes."
+        )
     return Verdict(f"{working} No change is sure to make the job 10% faster.")
 
 
@@ -97,10 +104,11 @@ def _gpu(name: str, trace: Trace) -> Iterator[Block]:
         for what, share in apart.items()
         if share >= 0.01
     )
-    length = format_duration(trace.seconds)
-    yield Paragraph(f"{counted(trace.launches, 'kernel')} in {length} were traced {how}.{note}")
+    length, were = format_duration(trace.seconds), "was" if trace.launches == 1 else "were"
+    yield Paragraph(f"{counted(trace.launches, 'kernel')} in {length} {were} traced {how}.{note}")
     split = [
-        ("Kernels compute", trace.computing),
+        ("Kernels compute", trace.computing - trace.within_gpu),
+        ("The GPU copies or sets its own memory", trace.within_gpu),
         ("Only communication runs", trace.communication),
         ("Only copies run", trace.copies.share),
         *(
@@ -178,7 +186,8 @@ def _ranks(traces: Sequence[Trace], names: Sequence[str]) -> Table:
 
 def _chart(traces: Sequence[Trace], names: Sequence[str]) -> Bars:
     shares = {
-        "kernels": [trace.computing for trace in traces],
+        "kernels": [trace.computing - trace.within_gpu for trace in traces],
+        "copies within the GPU": [trace.within_gpu for trace in traces],
         "copies": [trace.copies.share for trace in traces],
         "communication": [trace.communication for trace in traces],
         **{

@@ -78,6 +78,17 @@ _FIXES: dict[str, dict[str | None, str]] = {
         "pytorch": "Keep tensors on the GPU, or copy the next batch under a second torch.cuda.Stream with"
         " non_blocking=True.",
     },
+    "between GPUs": {
+        None: "Copy less between the GPUs, or copy on a second stream while they compute. Check their"
+        " link with gpudyno bench p2p.",
+    },
+    "within the GPU": {
+        None: "Swap the pointers to two arrays instead of copying one to the other. Do not clear an array"
+        " that a kernel then overwrites.",
+        "pytorch": "Remove clone() and copy_() of large tensors from the loop, and change tensors in place.",
+        "jax": "Pass donate_argnums to jax.jit, so that the step can change its arrays in place.",
+        "cupy": "Write results in place with out=, or swap two arrays instead of copying one to the other.",
+    },
     "small copies": {
         None: "Gather the pieces in one pinned buffer, and copy that with one call.",
         "pytorch": "Join the pieces on the CPU with torch.stack or torch.cat, and call .to(device) once.",
@@ -104,37 +115,32 @@ _FIXES: dict[str, dict[str | None, str]] = {
     },
     "registers": {None: "Use fewer registers (__launch_bounds__), so that more threads fit."},
     "fp64": {
-        None: "Use float instead of double where the result allows it. This changes the precision.",
-        "pytorch": "Use torch.float32. Tensors made from NumPy arrays are float64 unless you call .float()."
-        " This changes the precision.",
-        "jax": "Turn jax_enable_x64 off, or make the arrays float32. This changes the precision.",
-        "cupy": "Make the arrays with dtype=cupy.float32; the default is float64. This changes the"
-        " precision.",
-        "openmm": 'Set the platform property Precision to "mixed". This changes the precision.',
+        None: "Use float instead of double where the result allows it.",
+        "pytorch": "Use torch.float32. Tensors made from NumPy arrays are float64 unless you call .float().",
+        "jax": "Turn jax_enable_x64 off, or make the arrays float32.",
+        "cupy": "Make the arrays with dtype=cupy.float32; the default is float64.",
+        "openmm": 'Set the platform property Precision to "mixed".',
     },
     "fp64 products": {
         None: "Use BF16 matrices, or FP32 with TF32 on. Plain FP32 products are no faster than FP64 on this"
-        " GPU. This changes the precision.",
+        " GPU.",
         "pytorch": 'Use torch.float32, and call torch.set_float32_matmul_precision("high"). Without that,'
-        " the products are no faster on this GPU. This changes the precision.",
-        "jax": "Turn jax_enable_x64 off, or make the arrays float32. This changes the precision.",
+        " the products are no faster on this GPU.",
+        "jax": "Turn jax_enable_x64 off, or make the arrays float32.",
         "cupy": "Make the arrays with dtype=cupy.float32, and set CUPY_TF32=1. Without that, the products are"
-        " no faster on this GPU. This changes the precision.",
+        " no faster on this GPU.",
     },
     "tensor": {
-        None: "Call cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH), or use BF16 or FP16 matrices."
-        " This changes the precision.",
+        None: "Call cublasSetMathMode(handle, CUBLAS_TF32_TENSOR_OP_MATH), or use BF16 or FP16 matrices.",
         "pytorch": 'Run the model under torch.autocast("cuda", dtype=torch.bfloat16), or call'
-        ' torch.set_float32_matmul_precision("high") and leave torch.backends.cudnn.allow_tf32 on.'
-        " This changes the precision.",
-        "jax": "Leave jax_default_matmul_precision unset, or use bfloat16. This changes the precision.",
-        "tensorflow": 'Set the Keras policy "mixed_bfloat16". This changes the precision.',
-        "cupy": "Set CUPY_TF32=1, or use float16 matrices. This changes the precision.",
+        ' torch.set_float32_matmul_precision("high") and leave torch.backends.cudnn.allow_tf32 on.',
+        "jax": "Leave jax_default_matmul_precision unset, or use bfloat16.",
+        "tensorflow": 'Set the Keras policy "mixed_bfloat16".',
+        "cupy": "Set CUPY_TF32=1, or use float16 matrices.",
     },
     "fp16": {
-        None: "Use FP16 matrices. This changes the precision.",
-        "pytorch": 'Run the model under torch.autocast("cuda", dtype=torch.float16). This changes the'
-        " precision.",
+        None: "Use FP16 matrices.",
+        "pytorch": 'Run the model under torch.autocast("cuda", dtype=torch.float16).',
     },
     "communication": {
         None: "Communicate on a second stream while the GPU computes, or give each GPU more work.",

@@ -20,12 +20,13 @@ from gpudyno.diagnosis.rules.traces.ranks import late_rank
 from gpudyno.model.finding import Finding
 from gpudyno.model.report import Report
 from gpudyno.model.trace import IdleCause, Trace
-from gpudyno.model.units import format_bytes, format_number
+from gpudyno.model.units import counted, format_bytes, format_number
 
 _SLOWEST_LAUNCH_S = 4e-4  # longer ones load or compile the kernel
 _FEW_KERNELS_BETWEEN_WAITS = 30
-_COSTLY = 0.15
+_COSTLY, _WORTH_NAMING = 0.15, 0.005
 _PAGEABLE = 0.5
+_WITHIN_GPU = 0.6  # of the time; ordinary array code such as a[:] = b + c reaches a half
 _SMALL_COPY = 64 << 10  # bytes; the call takes longer than such a copy
 _FILLS = re.compile(r"(?i)(?<!pre)fill|zero|memset|(?<![a-z])init")
 _WAITS_IN_PYTHON = "The CPU stops to wait for the GPU so often that the GPU is idle for {:.0%} of the time."
@@ -104,8 +105,13 @@ def launch_bound(report: Report) -> Iterator[Finding]:
 @rule("transfer-bound")
 def transfer_bound(report: Report) -> Iterator[Finding]:
     """A trace shows copies during which no kernel runs, far more small copies to the GPU than kernels, or
-    unified memory that moves between the CPU and the GPU."""
-    return findings(report, "transfer-bound", lambda trace: _migration(trace) or _copies(trace))
+    unified memory that moves between the CPU and the GPU. Copies within the GPU must take 60% of the time."""
+
+    def loss(trace: Trace) -> Loss | None:
+        copying = filter(None, (_copies(trace), _within_gpu(trace)))
+        return _migration(trace) or max(copying, key=lambda each: (each.likely, not each.minor), default=None)
+
+    return findings(report, "transfer-bound", loss)
 
 
 def _pauses(
@@ -117,12 +123,17 @@ def _pauses(
     def loss(trace: Trace) -> Loss | None:
         if id(trace) in explained:
             return None
-        share, count = idle(trace, cause), trace.idle_count(cause)
+        awaited = untraced(trace, trace.awaited_share(cause))
+        share, count = idle(trace, cause) + awaited, trace.idle_count(cause)
         mean_ms = 1e3 * trace.idle_share(cause) * trace.seconds / max(count, 1)
         evidence = [
             *idle_evidence(trace, cause),
-            f"{count:,} such pauses, of {format_number(mean_ms, 2)} ms on average",
+            f"{counted(count, 'such pause')}, of {format_number(mean_ms, 2)} ms on average",
         ]
+        if awaited >= _WORTH_NAMING:
+            evidence.append(
+                f"for another {awaited:.0%} it waits in communication for such a pause of another rank"
+            )
         in_mpi = cause == "cpu-work" and any(
             rank.rank is not None and rank.waiting is None for rank in trace.ranks
         )
@@ -165,6 +176,15 @@ def _migration(trace: Trace) -> Loss | None:
     return Loss(summary, evidence, recovered(share), 0.001, "migration")
 
 
+def _within_gpu(trace: Trace) -> Loss | None:
+    if (share := untraced(trace, trace.within_gpu)) < _WITHIN_GPU:
+        return None
+    summary = f"For {share:.0%} of the time the GPU only copies or sets its own memory."
+    evidence = [f"kernels ran for {untraced(trace, trace.computing) - share:.0%} of the time"]
+    left = kernels_alone(trace) * (1 - trace.within_gpu / trace.computing)
+    return Loss(summary, evidence, recovered(share), left, "within the GPU")
+
+
 def _copies_in_pieces(trace: Trace) -> bool:
     copies = trace.copies
     sent, fetched = copies.to_device_bytes or 0, copies.to_host_bytes or 0
@@ -193,7 +213,11 @@ def _copies(trace: Trace) -> Loss | None:
     if _copies_in_pieces(trace):
         return _small_copies(trace)
     # Copies of a few numbers are all latency, and belong to the wait that follows them.
-    moved = None if copies.to_device_bytes is None else copies.to_device_bytes + (copies.to_host_bytes or 0)
+    peers, with_host = (
+        copies.between_gpus_bytes or 0,
+        (copies.to_device_bytes or 0) + (copies.to_host_bytes or 0),
+    )
+    moved = None if copies.to_device_bytes is None else with_host + peers
     if moved is not None and moved < 4096 * copies.count:
         return None
     share = untraced(trace, copies.share) + idle(trace, "staging")
@@ -203,11 +227,13 @@ def _copies(trace: Trace) -> Loss | None:
     )
     evidence = [*(idle_evidence if trace.idle_share("staging") >= 0.02 else line_evidence)(trace, "staging")]
     if moved:
-        evidence.append(
+        ways = [
             f"{format_bytes(copies.to_device_bytes)} went to the GPU and"
-            f" {format_bytes(copies.to_host_bytes)} came"
-            f" back, in {copies.count:,} copies at {format_number(moved / copies.seconds / 1e9, 2)} GB/s"
-        )
+            f" {format_bytes(copies.to_host_bytes)} came back"
+        ] * bool(with_host)
+        ways += [f"{format_bytes(peers)} went between GPUs"] * bool(peers)
+        rate = format_number(moved / copies.seconds / 1e9, 2)
+        evidence.append(f"{', and '.join(ways)}, in {copies.count:,} copies at {rate} GB/s")
     evidence.append(f"only copies ran for {untraced(trace, copies.share):.0%} of the time")
-    fix = "pageable" if pageable else "unhidden"
+    fix = "pageable" if pageable else "between GPUs" if peers > with_host else "unhidden"
     return Loss(summary, evidence, recovered(share), kernels_alone(trace), fix, minor=not copies.repeats)

@@ -28,6 +28,7 @@ class Loss(NamedTuple):
     fix: str  # a key of the table in `fixes`
     changes: Changes = "nothing"
     minor: bool = False  # never a warning
+    elsewhere: Iterable[str] = ()  # evidence from other GPUs
 
 
 def findings(report: Report, code: str, loss_of: Callable[[Trace], Loss | None]) -> Iterator[Finding]:
@@ -52,6 +53,7 @@ def finding(report: Report, code: str, loss: Loss, trace: Trace) -> Iterator[Fin
     if run and run.timers and code not in logged:
         return
     evidence = tuple(Evidence(text=f"{name_of(report, trace)}: {text}") for text in loss.evidence)
+    evidence += tuple(Evidence(text=text) for text in loss.elsewhere)
     if same := logged.get(code):
         yield Finding(code=code, severity="info", source=same.source, summary=same.summary, evidence=evidence)
         return

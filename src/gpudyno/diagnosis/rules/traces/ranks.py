@@ -7,15 +7,17 @@ from gpudyno.diagnosis.rule import rule
 from gpudyno.diagnosis.rules.traces.judgement import (
     Loss,
     finding,
+    idle,
     jobs,
     kernels_alone,
     line_evidence,
+    name_of,
     recovered,
     untraced,
 )
 from gpudyno.model.finding import Finding
 from gpudyno.model.report import Report
-from gpudyno.model.trace import RankTime, Trace
+from gpudyno.model.trace import IDLE_CAUSES, PAUSES, IdleCause, RankTime, Trace
 
 _UNEQUAL = 0.15  # of the time
 
@@ -31,6 +33,11 @@ class Rank(NamedTuple):
     @property
     def waits(self) -> float:
         return max(self.time.communicating, self.time.waiting or 0)
+
+    @property
+    def evidence(self) -> str:
+        waits = f" and waits in communication for {self.waits:.0%}" if self.waits else ""
+        return f"{self.name} computes on the GPU for {self.time.computing:.0%} of the time{waits}"
 
 
 class Late(NamedTuple):
@@ -70,12 +77,8 @@ def load_imbalance(report: Report) -> Iterator[Finding]:
         late, others, share = found
         waiting = others[0].name if len(others) == 1 else f"the other {len(others):,} ranks"
         summary = f"For {share:.0%} of the time {waiting} must wait for {late.name}."
-        evidence = [
-            f"{rank.name} computes on the GPU for {rank.time.computing:.0%} of the time"
-            + (f" and waits in communication for {rank.waits:.0%}" if rank.waits else "")
-            for rank in (late, *others[-2:])
-        ]
-        evidence += line_evidence(late.trace, "cpu-work", "input", "output")
+        evidence = [late.evidence, *line_evidence(late.trace, *PAUSES)]
+        elsewhere = [f"{name_of(report, rank.trace)}: {rank.evidence}" for rank in others[-2:]]
         # Spread evenly, its extra work would still take its share of every rank's time.
         likely = recovered(share * len(others) / (len(others) + 1), slack=0)
         left = min(rank.time.computing for rank in (late, *others)) / 2
@@ -86,14 +89,30 @@ def load_imbalance(report: Report) -> Iterator[Finding]:
         )
         if full:
             summary += " They share one GPU, which stays busy meanwhile, so even work would gain little."
-        loss = Loss(summary, evidence, 0.03 if full else likely, left, "late rank")
+        fix = "late rank"
+        if cause := _held_up_by(found):
+            paused = idle(late.trace, cause)
+            summary += f" There the GPU is idle for {paused:.0%} of the time while {IDLE_CAUSES[cause]}."
+            fix, likely = cause, recovered(min(share, paused))
+        loss = Loss(summary, evidence, 0.03 if full else likely, left, fix, elsewhere=elsewhere)
         yield from finding(report, "load-imbalance", loss, late.trace)
+
+
+def _held_up_by(found: Late) -> IdleCause | None:
+    """Input or output that only the late rank has, and that explains most of the others' wait."""
+    late, others, share = found
+    causes: tuple[IdleCause, ...] = ("input", "output")
+    for cause in causes if len(late.trace.ranks) == 1 else ():
+        if idle(late.trace, cause) - min(idle(rank.trace, cause) for rank in others) > share / 2:
+            return cause
+    return None
 
 
 @rule("communication-bound")
 def communication_bound(report: Report) -> Iterator[Finding]:
     """A trace shows NCCL or RCCL kernels that no other kernel overlaps, or Python code in an MPI call. The
-    GPU with the least of that counts, as the others also wait for it."""
+    GPU with the least of that counts, as the others also wait for it. A wait for another rank's pause counts
+    as that pause."""
     for traces in jobs(report):
         if not (long := [trace for trace in traces if trace.long_enough]):
             continue
@@ -117,4 +136,4 @@ def communication_bound(report: Report) -> Iterator[Finding]:
 
 
 def _exposed(trace: Trace) -> float:
-    return trace.communication + trace.idle_share("ranks")
+    return trace.communication - trace.awaited_share(*PAUSES) + trace.idle_share("ranks")
