@@ -83,6 +83,10 @@ class Unfolded(Detail, frozen=True):
     """A detail that HTML shows at once."""
 
 
+class Aside(Detail, frozen=True):
+    """A picture that is not about the verdict, so it is never moved up."""
+
+
 class Brief(Block, frozen=True):
     """Stands in for details wherever they are left out or folded away."""
 
@@ -150,6 +154,10 @@ class Tree(Block, frozen=True):
 
 def unwrapped(block: Block) -> Block:
     return unwrapped(block.block) if isinstance(block, Detail | Brief | Lead) else block
+
+
+def aside(blocks: Iterable[Block]) -> Iterator[Block]:
+    return (Aside(unwrapped(block)) if isinstance(unwrapped(block), Chart) else block for block in blocks)
 
 
 def in_detail(blocks: Iterable[Block]) -> Iterator[Block]:

@@ -6,14 +6,16 @@ from itertools import chain, takewhile
 
 from msgspec.structs import replace
 
-from gpudyno.model.finding import Skipped
+from gpudyno.model.finding import Finding, Skipped
 from gpudyno.model.report import Report
+from gpudyno.model.sources import file_of
 from gpudyno.model.text import first_few, one_line
 from gpudyno.model.units import counted
 from gpudyno.render import views
 from gpudyno.render.advice import finding_blocks
 from gpudyno.render.blocks import (
     Advice,
+    Aside,
     Block,
     Brief,
     Chart,
@@ -22,7 +24,9 @@ from gpudyno.render.blocks import (
     Lead,
     Paragraph,
     Table,
+    Tone,
     Verdict,
+    aside,
     in_detail,
     unwrapped,
 )
@@ -56,12 +60,13 @@ def verdict(report: Report) -> str:
 def layout(report: Report) -> list[Block]:
     """The verdicts, the picture that answers the question, whatever else is marked as Lead, and the rest.
 
-    That picture is the one that a view marks as Lead, or else the first.
+    That picture is the one that a view marks as Lead, or else the first that is no Aside.
     """
     blocks = _in_order(report)
     leads: list[Block] = [block for block in blocks if isinstance(block, Lead)]
     if not any(isinstance(unwrapped(lead), Chart) for lead in leads):
-        leads[:0] = [block for block in blocks if isinstance(unwrapped(block), Chart)][:1]
+        charts = (block for block in blocks if isinstance(unwrapped(block), Chart))
+        leads[:0] = [chart for chart in charts if not isinstance(chart, Aside)][:1]
     rest = [block for block in blocks if not any(block is lead for lead in leads)]
     verdicts = list(takewhile(lambda block: isinstance(block, Verdict), rest))
     return [*verdicts, *(_told_apart(lead, blocks) for lead in leads), *rest[len(verdicts) :]]
@@ -85,18 +90,53 @@ def _in_order(report: Report) -> list[Block]:
         section: list(import_module(f"{views.__name__}.{section}").blocks(report))
         for section in report.sections
     }
+    of_files = report.command == "explain" and not report.jobs
+    alarms = [found for found in report.findings if of_files and found.severity != "info"]
+    files = _files_by_section(report) if alarms else {}
+    for section, own in files.items():
+        if file_of(alarms[0].source or "") not in own:
+            by_section[section] = list(aside(by_section[section]))
     body = [block for blocks in by_section.values() for block in blocks]
     verdicts = [block for block in body if isinstance(block, Verdict)]
     if report.findings and not body:
         verdicts.append(Verdict(cause_of(report.findings[0]), "error"))
+    else:
+        verdicts[:0] = _of_other_files(alarms, set(chain(*files.values())), verdicts)
     if report.interrupted:
         verdicts.append(Verdict("Interrupted: this is what had been measured.", "warning"))
     sections = [block for block in body if not isinstance(block, Verdict)]
     findings = list(finding_blocks(report, [block.text for block in verdicts]))
     whole = [*verdicts, *findings, *sections, *_skipped(report.skipped)]
-    if report.command == "explain" and not report.jobs and _lines(whole) > _MOST_LINES:
+    if of_files and _lines(whole) > _MOST_LINES:
         return _crowded(report, by_section, findings) or whole
     return whole
+
+
+def _files_by_section(report: Report) -> dict[str, set[str]]:
+    sources: dict[str, list[str | None]] = {
+        "health_logs": [log.source for log in report.health_logs],
+        "traces": [trace.job or trace.source for trace in report.traces],
+        "runs": [run.source for run in report.runs],
+        "measurements": [row.place for row in report.measurements],
+    }
+    return {section: set(map(file_of, filter(None, {*own}))) for section, own in sources.items() if own}
+
+
+def _of_other_files(alarms: Sequence[Finding], judged: set[str], said: Sequence[Verdict]) -> list[Verdict]:
+    """A file that holds only an error is in no section, so no view gives its verdict."""
+    others = [
+        found
+        for found in alarms
+        if found.source
+        and file_of(found.source) not in judged
+        and not any(cause_of(found) in verdict.text for verdict in said)
+    ]
+    if not others:
+        return []
+    worst, count = others[0], len({found.source for found in others}) - 1
+    more = f" The findings name {counted(count, 'more file')} with a fault." if count else ""
+    tone: Tone = "error" if worst.severity == "error" else "warning"
+    return [Verdict(f"{worst.source}: {cause_of(worst)}{more}", tone)]
 
 
 def _acceptance(report: Report) -> list[Block]:

@@ -1,12 +1,25 @@
 """Benchmark figures: the verdict, then a table for each kind of device."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from gpudyno.model.finding import Finding
 from gpudyno.model.measurement import Measurement
 from gpudyno.model.modules import submodules
 from gpudyno.model.report import Report
+from gpudyno.model.sources import file_of
 from gpudyno.model.units import counted, format_number, format_percent
-from gpudyno.render.blocks import Block, Brief, Detail, Heading, Paragraph, Table, Tone, Verdict, in_detail
+from gpudyno.render.blocks import (
+    Block,
+    Brief,
+    Detail,
+    Heading,
+    Paragraph,
+    Table,
+    Tone,
+    Verdict,
+    aside,
+    in_detail,
+)
 from gpudyno.render.plain_words import cause_of
 from gpudyno.render.views.measurements import charts, gaps, special, spread, summary, sustained
 
@@ -26,14 +39,19 @@ _MOST_LINES = 30
 
 
 def blocks(report: Report) -> Iterator[Block]:
-    yield _verdict(report)
+    alarms = _alarms(report)
+    faults = [found for found in alarms if found.code in (*_ABOUT_FIGURES, "run-failed")]
+    yield _verdict(report, faults)
     devices: dict[tuple[str | None, str | None], list[Measurement]] = {}
     for row in report.measurements:
         devices.setdefault((row.source, row.device), []).append(row)
     is_database = report.command == "explain" and len(devices) > _MOST_DEVICES_READ
-    for position, ((source, model), rows) in enumerate(devices.items()):
-        own = _device(": ".join(filter(None, (source, model))) or "Unknown device", rows)
-        yield from in_detail(own) if is_database and position else own
+    blamed = {found.source for found in (faults or alarms)[:1]}
+    at_fault = {key for key, rows in devices.items() if blamed and any(row.place in blamed for row in rows)}
+    for position, key in enumerate(sorted(devices, key=lambda key: key not in at_fault)):
+        own = _device(": ".join(filter(None, key)) or "Unknown device", devices[key])
+        own = in_detail(own) if is_database and position else own
+        yield from aside(own) if at_fault and key not in at_fault else own
     if is_database:
         yield Brief(Paragraph(f"-v shows {len(devices) - 1:,} more devices."))
 
@@ -72,12 +90,19 @@ def _summary(lines: list[summary.Line]) -> Iterator[Block]:
     yield Brief(Paragraph(f"-v shows {len(lines) - len(chief)} more lines, such as the rest of FP64."))
 
 
-def _verdict(report: Report) -> Verdict:
+def _alarms(report: Report) -> list[Finding]:
+    """Figures that were read from files answer only for those files."""
+    files = {source and file_of(source) for source in {row.source for row in report.measurements}}
+    return [
+        found
+        for found in report.findings
+        if found.severity != "info" and (None in files or file_of(found.source or "") in files)
+    ]
+
+
+def _verdict(report: Report, faults: Sequence[Finding]) -> Verdict:
     rows = report.measurements
     figures = counted(len(rows), "figure")
-    faults = [
-        f for f in report.findings if f.severity != "info" and f.code in (*_ABOUT_FIGURES, "run-failed")
-    ]
     if faults:
         tone: Tone = "error" if faults[0].severity == "error" else "warning"
         return Verdict(f"Not healthy. {cause_of(faults[0])}", tone)

@@ -5,15 +5,20 @@ from collections.abc import Iterator
 from gpudyno.render.blocks import Bars, Block, Lines, Series
 from gpudyno.render.views.measurements.summary import API_NAMES, Line, speed_ratio
 
+_DOTS_THAT_SHOW_A_SHAPE = 4
+
 
 def draw(lines: list[Line]) -> Iterator[Block]:
-    yield from _roofline(lines)
+    roofline = list(_roofline(lines))
+    leads = any(len(chart.series[-1].points) >= _DOTS_THAT_SHOW_A_SHAPE for chart in roofline)
+    yield from roofline if leads else ()
     # A benchmark that is counted in two units has one share.
     judged = list({line.name: line for line in lines if (best := line.best()) and best.ceiling}.values())
     shares = {title: [_percent(line, api) for line in judged] for api, title in API_NAMES.items()}
     if series := {title: values for title, values in shares.items() if any(values)}:
         names = [line.name for line in judged]
         yield Bars("Share of each ceiling", names, dict(series), "% of the ceiling", reference=100)
+    yield from () if leads else roofline
     ratios = {
         line.name: ratio for line in lines if (ratio := speed_ratio(line.best("cuda"), line.best("opencl")))
     }
@@ -28,7 +33,7 @@ def _percent(line: Line, api: str) -> float | None:
     return 100 * best.share if best and best.share and best.is_usable else None
 
 
-def _roofline(lines: list[Line]) -> Iterator[Block]:
+def _roofline(lines: list[Line]) -> Iterator[Lines]:
     lines = [line for line in lines if not line.name.endswith(".sustained")]  # they would hide their twins
     best = {line.name: row for line in lines if (row := line.best()) and row.verified and row.is_usable}
     dots = {name: (r.intensity, r.value) for name, r in best.items() if r.intensity and r.unit == "GFLOP/s"}
