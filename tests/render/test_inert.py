@@ -99,7 +99,23 @@ def inline_kinds(markdown):
 def test_markdown_shows_it_as_text(report):
     blocks, inline = inline_kinds(gpudyno.draw(report, "markdown"))
     assert "html_block" not in blocks
-    assert inline == {"text", "strong_open", "strong_close"}  # the verdict's
+    assert inline == {"text", "code_inline", "strong_open", "strong_close"}  # @SUM, and the verdict's
+
+
+@pytest.mark.parametrize(
+    ("text", "written"),
+    [
+        ("www.example.org/login", r"www\.example.org/login"),
+        ("(http://example.org)", r"(http\://example.org)"),
+        ("ask bob_1@example.org.", "ask `bob_1@example.org`."),
+        ("mailto:a@b.org@c.org", "mailto:`a@b.org@c.org`"),
+        ("`@bob`", r"\``@bob`\`"),
+        ("Xeon @ 2.4GHz", "Xeon @ 2.4GHz"),
+    ],
+)
+def test_markdown_makes_no_link(text, written):
+    report = Report(command="explain", skipped=(Skipped(name="job", reason=text),))
+    assert f"| job | {written} |" in gpudyno.draw(report, "markdown")
 
 
 @given(st.text("a1. \n\r\t`*_[]()<>|\\&#-+=!~:/", min_size=1).filter(str.strip))

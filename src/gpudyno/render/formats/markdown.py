@@ -9,8 +9,10 @@ from gpudyno.model.text import one_line, printable
 from gpudyno.render.blocks import Advice, Block, Code, Heading, Paragraph, Table, Tree, Verdict
 from gpudyno.render.page import page
 
-# Emphasis, links, code, cells and formulas anywhere; a mention or an address; lists and rules at the start.
-_MARKUP = re.compile(r"[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|@(?=\w)|:(?=//)|^[-+=]")
+# GitHub looks for mentions and mail addresses after it has removed backslashes, but never inside code.
+_MENTION = r"(?<![\w.@+-])[\w.+-]*@[\w.@+-]*\w"
+# Emphasis, links, code, cells and formulas anywhere; a web address; lists and rules at the start.
+_MARKUP = re.compile(rf"({_MENTION})|[\\`*\[\]|~$#]|(?<![^\W_])_|_(?![^\W_])|:(?=//)|(?<=(?i:www))\.|^[-+=]")
 _NUMBERED = re.compile(r"^(\d+)([.)])(?= |$)")
 
 
@@ -43,7 +45,11 @@ def _parts(block: Block, verbose: bool) -> Iterator[str]:
 
 
 def _inert(text: str) -> str:
-    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", html.escape(one_line(text), quote=False)))
+    return _NUMBERED.sub(r"\1\\\2", _MARKUP.sub(_escaped, html.escape(one_line(text), quote=False)))
+
+
+def _escaped(markup: re.Match[str]) -> str:
+    return f"`{markup[0]}`" if markup[1] else f"\\{markup[0]}"
 
 
 def _fenced(text: str) -> str:
