@@ -1,6 +1,7 @@
 """What the errors that end GPU jobs mean, whichever program printed them."""
 
 import re
+import textwrap
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -12,9 +13,19 @@ class Cause(NamedTuple):
     summary: str
     advice: str
 
+    def summary_of(self, error: str) -> str:
+        """An error whose cause is not known must speak for itself."""
+        if self.pattern:
+            return self.summary
+        words = textwrap.shorten(
+            re.sub(r"(?i)^\s*(?:fatal )?error: ", "", error), _LONGEST_QUOTE, placeholder=" ..."
+        )
+        return f"{self.summary} {words}{'' if words.endswith(('.', '!', '?')) else '.'}"
 
+
+_LONGEST_QUOTE = 200
 UNEXPLAINED = Cause(
-    "", "The run stopped with this error.", "mend what the error names, then run the same line again"
+    "", "The run stopped with this error:", "mend what the error names, then run the same line again"
 )
 # Hosts are often called gpu012 or gpu-node, so that word counts only on its own.
 _GPU = r"(?:cuda|cupy|cumem|\bhip|\bgpus?\b(?!-)|gpubuffer|cublas|cudnn|cufft|nccl)"

@@ -64,11 +64,11 @@ def read(log: Log) -> list[Finding | Skipped]:
     if is_slurms and by_slurm and not (fatal and isinstance(by_slurm[0], Skipped)):
         return by_slurm
     if fatal:
-        return [_finding(log, "run-failed", fatal.cause.summary, fatal)]
+        return [_finding(log, "run-failed", fatal.cause.summary_of(fatal.evidence.text), fatal)]
     # PyTorch only warns of these, and then computes on the CPU.
     unused = r"CUDA initialization|cuInit|is not compatible"
     if warned := next((line for line in lines if re.search(unused, line.evidence.text)), None):
-        summary = f"The program could not use the GPU. {warned.cause.summary}"
+        summary = f"The program could not use the GPU. {warned.cause.summary_of(warned.evidence.text)}"
         return [replace(_finding(log, "gpu-unused", summary, warned), severity="warning")]
     return []
 

@@ -21,7 +21,7 @@ def run_failed(run: Run) -> Iterator[Finding]:
             code="run-failed",
             severity="error",
             source=run.source,
-            summary=cause.summary,
+            summary=cause.summary_of(run.failure.text),
             evidence=(run.failure,),
             try_=cause.advice,
         )
