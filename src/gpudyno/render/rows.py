@@ -14,16 +14,17 @@ Row = dict[str, Any]
 # The first of these that a report has is what most people want of it.
 _MAIN = (
     *("comparison.changes", "nodes", "tuning.trials", "stress.cards", "health.cards", "traces"),
-    *("watch.nodes.cards", "jobs", "runs", "measurements", "devices", "binding.ranks", "topology.gpus"),
-    *("topics", "findings"),
+    *("watch.nodes.cards", "jobs", "runs", "measurements", "health_logs.cards", "devices", "binding.ranks"),
+    *("topology.gpus", "topics", "findings"),
 )
+_FIRST = {"scale": ("scaling.curves.points",), "explain": ("jobs", "runs")}
 _OWNERS = ("source", "host", "device", "card.index")  # what tells a nested record whose it is
 
 
 def rows(report: Report, record: str | None = None) -> list[Row]:
     """All records of one kind, such as "runs" or "runs.timers", with the same keys in each."""
     if record is None:
-        main = ("scaling.curves.points", *_MAIN) if report.command == "scale" else _MAIN
+        main = (*_FIRST.get(report.command, ()), *_MAIN)
         return next(filter(None, (_of_kind(report, name) for name in main)), [])
     if (found := _of_kind(report, record)) or _is_list_of_records(record):
         return found
@@ -79,6 +80,10 @@ def _of_kind(report: Report, record: str) -> list[Row]:
 
         causes = {source: finding.code for source, finding in main_findings(report).items()}
         found = [row | {"cause": causes.get(row["source"])} for row in found]
+    elif found and record in ("health.cards", "health_logs.cards"):
+        owners = [report.health] if report.health and section == "health" else report.health_logs
+        states = (each.state for owner in owners for each in owner.cards)
+        found = [row | {"state": state} for row, state in zip(found, states, strict=True)]
     columns = dict.fromkeys(chain.from_iterable(found))
     for column in list(columns):  # a run without a rate has "rate" where the others have "rate.value"
         columns.pop(column.rpartition(".")[0], None)
