@@ -13,7 +13,10 @@ from gpudyno.model.finding import Finding
 from gpudyno.model.report import Report
 from gpudyno.render.blocks import Chart, Verdict, unwrapped
 from gpudyno.render.page import layout
+from tests.support import sacct
 from tests.support.gromacs_logs import PME_ON_CPU, edited
+from tests.support.pastes import smi_query
+from tests.support.trace_files import kineto
 
 SAVED = Path(__file__).parents[1] / "reports" / "saved"
 KINDS = {file.stem: file for file in sorted(SAVED.rglob("*.json"))}
@@ -152,6 +155,7 @@ def test_text_and_open_files_give_what_the_file_gives(home):
     [
         ("my run.log", "my run.log: No such file"),
         ("some\nwords", "pasted text: "),
+        ("", "an empty string names no file"),
         (3, "not a value of type int"),
         (io.TextIOWrapper(io.BytesIO(b"caf\xe9"), "utf-8"), 'open it with "rb"'),
     ],
@@ -202,3 +206,64 @@ def test_a_command_with_a_comment_breaks_between_its_flags():
     drawn = gpudyno.draw(Report(command="tune", findings=(finding,)), width=40, breaks_commands=True)
     assert max(map(len, drawn.splitlines())) <= 40
     assert f"{line}\n# A note." in re.sub(r"\\\n +", "", drawn)
+
+
+def test_a_trace_in_the_folder_does_not_hide_the_runs(home):
+    (home / "trace.json").write_text(kineto())
+    report = gpudyno.explain(home)
+    assert [row["app"] for row in report.rows()] == ["gromacs", "gromacs"]
+    assert report.rows("traces") == gpudyno.explain(home / "trace.json").rows() != []
+
+
+def test_a_health_report_has_a_row_for_each_gpu():
+    healthy = smi_query()
+    sick = re.sub(r"(GPU Current Temp *: )\d+", r"\g<1>99", healthy)
+    rows = gpudyno.explain(healthy, sick).rows()
+    assert [row["source"] for row in rows] == ["pasted text", "pasted text 2"]
+    assert [row["state"] for row in rows] == ["ok", "critical"]
+
+
+@pytest.mark.parametrize(
+    "before", ["", PME_ON_CPU[: PME_ON_CPU.index("Started mdrun")]], ids=["alone", "log"]
+)
+def test_the_verdict_names_an_error_whose_cause_is_unknown(before):
+    verdict = gpudyno.explain(f"{before}Segmentation fault (core dumped)\n").verdict
+    assert "The run stopped with this error: Segmentation fault" in verdict
+
+
+def test_a_quoted_error_is_short_and_gives_nothing_away():
+    error = f"ValueError: /home/zelda/plans.txt --api-key hunter2 {'and so on ' * 60}"
+    report = gpudyno.explain(f"Traceback (most recent call last):\n{error}\n")
+    assert "ValueError: /home/zelda" in report.verdict
+    assert len(report.verdict) < 250
+    assert "hunter2" not in report.verdict
+    assert "zelda" not in gpudyno.draw(gpudyno.anonymize(report), "json")
+
+
+@pytest.mark.parametrize(
+    ("function", "arguments", "cause"),
+    [
+        ("bench", {"apis": "metal"}, "'metal'"),
+        ("devices", {"apis": "metal"}, "'metal'"),
+        ("accept", {"tests": "burn"}, "'burn'"),
+        ("check", {"devices": "first"}, "'first'"),
+        ("scale", {"command": "true", "nodes": 0}, "counts of 1 or more"),
+        ("audit", {"dump": ["a", "b"]}, "dump takes one path, and this list has 2"),
+        ("topo", {"file": ""}, "an empty string names no file"),
+    ],
+)
+def test_a_wrong_argument_is_named_whole(function, arguments, cause):
+    with pytest.raises(gpudyno.GpudynoError, match=cause):
+        getattr(gpudyno, function)(**arguments)
+
+
+def test_one_item_and_a_list_of_it_mean_the_same(home):
+    (home / "dump.txt").write_text(sacct.dump(sacct.job(1, User="ann"), sacct.job(2, User="bob")))
+    [job] = gpudyno.audit(["~/dump.txt"], user=["bob"]).jobs
+    assert job.id == "2"
+    assert gpudyno.devices(apis="host").devices == gpudyno.devices(apis=["host"]).devices
+    plans = [
+        gpudyno.tune("echo {a}", vary={"a": values}, folder=["~"], dry_run=True).tuning.plan
+        for values in ("word", ["word"])
+    ]
+    assert plans[0] == plans[1]

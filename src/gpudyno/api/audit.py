@@ -10,7 +10,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpudyno.api.arguments import takes_paths
+from gpudyno.api.arguments import listed, takes_paths
 from gpudyno.api.garbage import without_collection
 from gpudyno.diagnosis.audit.site import ALL_GPUS_COUNTED_FROM, Site, sites_by_cluster
 from gpudyno.diagnosis.audit.totals import ranked, totals
@@ -37,9 +37,9 @@ def audit(
     *,
     since: Moment = None,
     until: Moment = None,
-    user: str | None = None,
-    account: str | None = None,
-    partition: str | None = None,
+    user: str | Sequence[str] | None = None,
+    account: str | Sequence[str] | None = None,
+    partition: str | Sequence[str] | None = None,
     prometheus: str | None = None,
     worst: int = 10,
 ) -> Report:
@@ -47,11 +47,12 @@ def audit(
 
     `dump` is saved output of `sacct -P`, or "-" for standard input. Without it, Slurm's accounting is read,
     by default for the last 7 days. `since` and `until` are times ago, such as "30d", or dates.
-    `user`, `account` and `partition` each take names with commas between them.
+    `user`, `account` and `partition` each take a list of names, or names with commas between them.
     `prometheus` is the address of a server that has the GPUs' history.
     The logs of the `worst` jobs are read, and those of as many large jobs whose use is not known.
     """
     live = dump is None
+    user, account, partition = (",".join(listed(names)) for names in (user, account, partition))
     start, end = _moment(since), _moment(until)
     if live and not start:
         start = (end or int(time.time())) - _USUAL_PERIOD_S
@@ -136,11 +137,11 @@ def _from_dump(source: str) -> Accounting:
 def _chosen(
     jobs: list[AccountedJob], start: int | None, end: int | None, **names: str | None
 ) -> list[AccountedJob]:
-    for field, listed in names.items():
-        if listed:
+    for field, given in names.items():
+        if given:
             if jobs and not any(getattr(job, field) for job in jobs):
                 raise GpudynoError(f"--{field} needs the column {field.title()}, which the dump lacks")
-            wanted = set(listed.split(","))
+            wanted = set(given.split(","))
             jobs = [job for job in jobs if getattr(job, field) in wanted]
     if not (start or end):
         return jobs

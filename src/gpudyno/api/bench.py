@@ -7,7 +7,7 @@ from typing import cast, get_args
 
 from msgspec.structs import replace
 
-from gpudyno.api.arguments import flattened, takes_paths
+from gpudyno.api.arguments import listed, takes_paths
 from gpudyno.benchmarks.cluster.messages import merge, results_of
 from gpudyno.benchmarks.cluster.modules import run_alone, serial
 from gpudyno.benchmarks.cluster.rounds import Rounds
@@ -34,8 +34,8 @@ _ALSO_OVER_MPI = "contention", "network"
 @takes_paths("matrix", "hpl_dat")
 def bench(
     *names: str | Iterable[str],
-    apis: Sequence[str] = (),
-    devices: Sequence[str | int] = (),
+    apis: str | Sequence[str] = (),
+    devices: str | int | Sequence[str | int] = (),
     size: int | str = "auto",
     quick: bool = False,
     together: bool = False,
@@ -61,7 +61,8 @@ def bench(
     Under mpirun or srun every rank must call this, unless `mpi` is false. Rank 0 gets the report and the
     others an empty one. There `keep` is given the figures so far now and then, in case the job is killed.
     """
-    named: tuple[str, ...] = tuple(flattened(names))
+    named: tuple[str, ...] = listed(names)
+    apis, devices = listed(apis), listed(devices)
     deadline_s = parse_duration(deadline)
     world = join(deadline_s) if mpi else World()
     with refusing_together(world):

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Sequence
 
-from gpudyno.api.arguments import takes_paths
+from gpudyno.api.arguments import listed, takes_paths
 from gpudyno.api.numa_matrix import File, bandwidths
 from gpudyno.diagnosis.engine import diagnose
 from gpudyno.launch.binding_text import written_for
@@ -23,11 +23,11 @@ def bind(
     ranks: int | None = None,
     threads: int | None = None,
     layout: Layout = "near",
-    gpus: Sequence[int] | None = None,
+    gpus: int | Sequence[int] | None = None,
     smt: bool = False,
     measured: Report | File | None = None,
     target: Target | None = None,
-    hosts: Sequence[str] = (),
+    hosts: str | Sequence[str] = (),
     rankfile: File | None = None,
 ) -> Report:
     """Give each of a node's ranks its own cores, near its GPU and network card, inside the CPU mask.
@@ -37,6 +37,7 @@ def bind(
     `target`, `report.binding.text` is its rankfile or flags. GpudynoError says why a request does not fit.
     Given an Open MPI `rankfile`, it plans nothing and judges the placement that the file makes.
     """
+    gpus, hosts = None if gpus is None else listed(gpus), listed(hosts)
     if rankfile and (ranks or threads or smt or target or hosts or layout != "near"):
         raise GpudynoError("--rankfile judges a placement, so it goes only with FILE, --gpus and --measured")
     if file is None:

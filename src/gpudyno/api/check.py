@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from msgspec.structs import replace
 
-from gpudyno.api.arguments import takes_paths
+from gpudyno.api.arguments import listed, takes_paths
 from gpudyno.diagnosis.engine import diagnose
 from gpudyno.diagnosis.sensors import Limits, judged_node
 from gpudyno.machine import gpus
@@ -31,7 +31,7 @@ def check(
     *,
     warning: Mapping[str, str] | None = None,
     critical: Mapping[str, str] | None = None,
-    devices: Sequence[str | int] = (),
+    devices: str | int | Sequence[str | int] = (),
     cards: int | None = None,
     contract: str | os.PathLike[str] | None = None,
     kernel_log: str | os.PathLike[str] | None = None,
@@ -49,6 +49,7 @@ def check(
     Raises GpudynoError without a driver, or if it does not answer in `timeout`.
     """
     limits, seconds = Limits(warning or {}, critical or {}), parse_duration(timeout)
+    devices = listed(devices)
     for name in devices:
         if not _CARD_NAME.fullmatch(str(name)):
             raise GpudynoError(f"{name!r} is not a GPU's index, UUID or PCI address")

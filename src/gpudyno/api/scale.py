@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from gpudyno.api.arguments import takes_paths
+from gpudyno.api.arguments import File, expanded, listed, takes_paths
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.report import Report
 from gpudyno.model.units import parse_duration
@@ -17,15 +17,15 @@ from gpudyno.tuning.trials.stdin import Source
 _MOST_TRIALS = 5000
 
 
-@takes_paths("folder", "scratch", "sbatch", "writable", "stdin")
+@takes_paths("folder", "scratch", "sbatch", "stdin")
 def scale(
     command: str | os.PathLike[str] | Sequence[str],
     *,
-    nodes: Iterable[int] = (),
-    gpus: Iterable[int] = (),
-    ranks: Iterable[int] = (),
-    ranks_per_gpu: Iterable[int] = (),
-    threads: Iterable[int] = (),
+    nodes: int | Iterable[int] = (),
+    gpus: int | Iterable[int] = (),
+    ranks: int | Iterable[int] = (),
+    ranks_per_gpu: int | Iterable[int] = (),
+    threads: int | Iterable[int] = (),
     repeats: int = 3,
     cpu_baseline: bool = True,
     budget: str | float = "15m",
@@ -39,7 +39,7 @@ def scale(
     submit: Consent = False,
     progress: Progress | None = None,
     accept_risks: Consent = False,
-    writable: Iterable[str | os.PathLike[str]] = (),
+    writable: File | Iterable[File] = (),
     stdin: Source = None,
 ) -> Report:
     """Run the command at every combination of these sizes, and give the study in the report's `scaling`.
@@ -48,7 +48,7 @@ def scale(
     The arguments from `rate` on are those of `tune`.
     """
     given = {"nodes": nodes, "gpus": gpus, "ranks": ranks, "ranks_per_gpu": ranks_per_gpu, "threads": threads}
-    counts = {name: tuple(sorted(set(values))) for name, values in given.items()}
+    counts = {name: tuple(sorted(set(listed(values)))) for name, values in given.items()}
     for name, values in (*counts.items(), ("repeats", (repeats,))):
         if values and values[0] < (least := 0 if name == "gpus" else 1):
             raise GpudynoError(f"--{name.replace('_', '-')} takes counts of {least} or more")
@@ -64,7 +64,7 @@ def scale(
         sweep=Sweep(**counts, repeats=repeats, cpu_baseline=cpu_baseline),
         rate_pattern=rate,
         time_pattern=time,
-        writable=places_of(writable),
+        writable=places_of(expanded(writable)),
     )
     return run_request(
         request,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import partial
 
+from gpudyno.api.arguments import listed
 from gpudyno.benchmarks.cluster.rank import Rank
 from gpudyno.benchmarks.cluster.session import Session
 from gpudyno.benchmarks.devices.inventory import Inventory, take_inventory
@@ -31,7 +32,7 @@ def stress(
     duration: str | float = "60s",
     *,
     api: str | None = None,
-    devices: Sequence[str | int] = (),
+    devices: str | int | Sequence[str | int] = (),
     allow_busy: bool = False,
     deadline: str | float = "60s",
     mpi: bool = True,
@@ -49,7 +50,7 @@ def stress(
         seconds = parse_duration(duration)
         if api not in (None, *_APIS):
             raise GpudynoError(f"stress runs through cuda or opencl, not {api!r}")
-    names = [str(device) for device in devices]
+    names = [str(device) for device in listed(devices)]
     if world.size == 1:
         return diagnose(
             with_skipped_loads(_on_one_node(seconds, api, names, allow_busy, deadline_s, progress))

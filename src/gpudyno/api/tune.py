@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import get_args
 
-from gpudyno.api.arguments import takes_paths
+from gpudyno.api.arguments import File, expanded, listed, takes_paths
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.report import Report
 from gpudyno.model.tuning import GPU_PRICE, Goal
@@ -16,7 +16,7 @@ from gpudyno.tuning.trials.runner import Progress
 from gpudyno.tuning.trials.stdin import Source
 
 
-@takes_paths("folder", "scratch", "sbatch", "writable", "stdin")
+@takes_paths("folder", "scratch", "sbatch", "stdin")
 def tune(
     command: str | os.PathLike[str] | Sequence[str],
     *,
@@ -35,7 +35,7 @@ def tune(
     submit: Consent = False,
     progress: Progress | None = None,
     accept_risks: Consent = False,
-    writable: Iterable[str | os.PathLike[str]] = (),
+    writable: File | Iterable[File] = (),
     stdin: Source = None,
 ) -> Report:
     """Try other launch lines for the command, as run in `folder`, and measure the best against it.
@@ -64,7 +64,7 @@ def tune(
         raise GpudynoError("--mps shares a GPU among copies, so it needs --goal throughput")
     if not gpu_price >= 0:
         raise GpudynoError("--gpu-price is a number of cores, and cannot be below zero")
-    values = {name: tuple(dict.fromkeys(map(str, given))) for name, given in (vary or {}).items()}
+    values = {name: tuple(dict.fromkeys(map(str, listed(given)))) for name, given in (vary or {}).items()}
     for name in (name for name, given in values.items() if not given):
         raise GpudynoError(f"--vary {name} has no values; write it like {name}=1,2,4")
     request = Request(
@@ -79,7 +79,7 @@ def tune(
         vary=values,
         rate_pattern=rate,
         time_pattern=time,
-        writable=places_of(writable),
+        writable=places_of(expanded(writable)),
     )
     return run_request(
         request,

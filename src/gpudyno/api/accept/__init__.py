@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from gpudyno.api.arguments import File, expanded, takes_paths
+from gpudyno.api.arguments import File, expanded, listed, takes_paths
 from gpudyno.api.overwrite import require_replaceable, require_writable
 from gpudyno.diagnosis.acceptance.results import NodeResults, by_node
 from gpudyno.diagnosis.acceptance.verdict import contract_of, judge
@@ -29,11 +29,11 @@ def accept(
     *results: File | Iterable[File],
     contract: File | None = None,
     write_contract: File | None = None,
-    tests: Sequence[str] = (),
+    tests: str | Sequence[str] = (),
     hosts: str | Sequence[str] = (),
     duration: str | float = "60s",
-    apis: Sequence[str] = (),
-    devices: Sequence[str | int] = (),
+    apis: str | Sequence[str] = (),
+    devices: str | int | Sequence[str | int] = (),
     deadline: str | float = "2m",
     mpi: bool = True,
     progress: Callable[[str, float], None] | None = None,
@@ -49,6 +49,7 @@ def accept(
     others an empty one. There `keep` is given the report so far now and then, in case the job is killed.
     """
     files: tuple[File, ...] = expanded(results)
+    tests, apis, chosen = listed(tests), listed(apis), listed(devices)
     if results and not files:
         raise GpudynoError("the list of results is empty")
 
@@ -61,15 +62,15 @@ def accept(
         plan = Acceptance(
             live=not results,
             asked=tuple(test for stage in stages for test in STAGES[stage]),
-            devices=tuple(name for name in map(str, devices) if "all" not in devices),
+            devices=tuple(name for name in map(str, chosen) if "all" not in chosen),
             contract=None if contract is None else read_contract(contract),
         )
-        return plan, parse_hosts([hosts] if isinstance(hosts, str) else hosts)
+        return plan, parse_hosts(listed(hosts))
 
     if results:
         from gpudyno.api.accept.saved import read_results
 
-        if devices or apis:
+        if chosen or apis:
             raise GpudynoError("--device and --api choose what to test, so they do not go with saved results")
         plan, expected = planned()
         report, nodes, plan = read_results(files, plan, expected)
