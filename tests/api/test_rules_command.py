@@ -49,3 +49,40 @@ def test_a_term_comes_with_the_codes_and_rows_that_hold_it(cli):
 def test_the_generated_pages_are_current(name, maker):
     page = runpy.run_path(DOCS / "make_findings.py")[maker]()
     assert (DOCS / name).read_text() == page, "run python docs/make_findings.py"
+
+
+@pytest.mark.parametrize(
+    "word",
+    [
+        "GRES",
+        "PE",
+        "MD",
+        "Landlock",
+        "HPL-MxP",
+        "PoCL",
+        "cuBLAS",
+        "Baseline",
+        "Trial",
+        "Spread",
+        "Kernel log",
+    ],
+)
+def test_a_word_of_the_manual_is_answered_by_its_own_entry(word):
+    assert gpudyno.rules(word.lower()).topics[0].name == word
+
+
+def test_only_whole_words_match():
+    def names(word):
+        return {topic.name for topic in gpudyno.rules(word).topics}
+
+    assert (names("GRES"), names("PE")) == ({"GRES"}, {"PE"})
+    assert "IMD" not in names("MD")
+    assert "too-many-ranks" in names("rank") & names("many ranks")
+    with pytest.raises(gpudyno.GpudynoError, match="is no finding code"):
+        gpudyno.rules("ID")
+
+
+def test_a_list_gives_each_topic_once():
+    expected = {*gpudyno.rules("rank").topics, *gpudyno.rules("pme").topics}
+    topics = gpudyno.rules(["rank", "pme", "PME"]).topics
+    assert (set(topics), len(topics)) == (expected, len(expected))

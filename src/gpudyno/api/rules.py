@@ -2,7 +2,9 @@
 
 import difflib
 import re
+from collections.abc import Iterable
 
+from gpudyno.api.arguments import listed
 from gpudyno.diagnosis.codes import CAUSES
 from gpudyno.diagnosis.engine import help_text
 from gpudyno.diagnosis.terms import TERMS
@@ -16,33 +18,48 @@ from gpudyno.model.topic import Topic
 _MOST_XID = 1000
 
 
-def rules(name: str | None = None) -> Report:
+def rules(name: str | Iterable[str] | None = None) -> Report:
     """The report's `topics` explain every finding code, term and timer row, or those that `name` picks.
 
-    `name` is a code, a term such as "PME", an application for all its rows, or a row's name or part of it.
+    `name` is a code, a term such as "PME", an application for all its rows, or whole words of a row's name.
     "xid 79" explains that Xid, "xid" lists them all, and "sxid 20034" is for an NVSwitch.
+    A list gives the topics of each of its names.
     """
+    found = (topic for each in listed(name) or [None] for topic in _topics(each))
+    return Report(command="rules", topics=tuple(dict.fromkeys(found)))
+
+
+def _topics(name: str | None) -> list[Topic]:
     terms = {
-        Topic(name=names.partition("|")[0], text=text, is_term=True): [*map(_key, names.split("|"))]
+        Topic(name=names.partition("|")[0], text=text, is_term=True): names.split("|")
         for names, text in TERMS.items()
     }
     wanted = _key(name or "")
-    meant = [term for term, keys in terms.items() if wanted in keys or wanted.removesuffix("s") in keys]
+    meant = [
+        term for term, names in terms.items() if {wanted, wanted.removesuffix("s")} & {*map(_key, names)}
+    ]
     if asked := re.fullmatch(r"(s?xid)s?(\d{1,6})?", wanted):
-        return Report(command="rules", topics=(*meant, *_xids(asked[1] == "sxid", asked[2])))
+        return [*meant, *_xids(asked[1] == "sxid", asked[2])]
     topics = [Topic(name=code, text=help_text(code)) for code in sorted(CAUSES)]
     topics += [Topic(name=row, app=app, text=text) for app in APPS for row, text in explanations(app).items()]
     if name is None:
-        return Report(command="rules", topics=(*topics, *terms))
+        return [*topics, *terms]
     exact = [topic for topic in topics if wanted in (_key(topic.name), topic.app)]
-    found = exact or [topic for topic in topics if wanted and wanted in _key(topic.name)]
-    found = [*meant, *found] or [term for term, keys in terms.items() if wanted and wanted in " ".join(keys)]
+    found = exact or [topic for topic in topics if _holds(topic.name, wanted)]
+    found = [*meant, *found] or [term for term, names in terms.items() if _holds(" ".join(names), wanted)]
     if not found:
         names = {_key(topic.name): topic.name for topic in (*topics, *terms)}
         close = difflib.get_close_matches(wanted, names, n=1)
         hint = f"did you mean {names[close[0]]!r}?" if close else "`gpudyno rules` lists them"
         raise GpudynoError(f"{name!r} is no finding code, term or timer row; {hint}")
-    return Report(command="rules", topics=tuple(found))
+    return found
+
+
+def _holds(name: str, wanted: str) -> bool:
+    """Whether the key is one or more whole words of the name, where the last may be a plural."""
+    words = re.findall(r"[^\W_]+", name.lower())
+    runs = ("".join(words[start:end]) for end in range(len(words) + 1) for start in range(end))
+    return bool(wanted) and any(run in (wanted, f"{wanted}s") for run in runs)
 
 
 def _xids(of_switch: bool, number: str | None) -> tuple[Topic, ...]:
