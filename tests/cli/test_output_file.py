@@ -14,6 +14,7 @@ import pytest
 
 import gpudyno
 from gpudyno.cli import main
+from gpudyno.cli.shared.output import Output
 from gpudyno.model.finding import Skipped
 from gpudyno.model.report import Report
 from gpudyno.model.watch import Watch
@@ -291,3 +292,12 @@ def test_a_report_that_quotes_a_trials_error_is_not_taken_for_a_log(name, tmp_pa
     for _ in range(2):
         assert "another name" not in shell(f"{GPUDYNO} {line} -- sh job.sh {{n}}").stderr
         assert name == "r.md" or "RuntimeError" in Path(name).read_text()
+
+
+@pytest.mark.parametrize("is_terminal", [True, False])
+def test_only_a_terminal_is_told_what_was_written(is_terminal, capsys, monkeypatch):
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: is_terminal)
+    report = gpudyno.explain(PME_ON_CPU)
+    Output(file=Path("out.json")).deliver(report)
+    Output(file=Path("rules.md")).deliver(gpudyno.rules("pme"))
+    assert capsys.readouterr() == ("", f"Wrote out.json. {report.verdict}\nWrote rules.md.\n" * is_terminal)

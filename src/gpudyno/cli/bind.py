@@ -115,6 +115,7 @@ def _deliver(report: Report, output: Output) -> None:
         print(f"gpudyno: {one_line(warning)}", file=sys.stderr)
     if output.file:
         write_whole(output.file, f"{text}\n")
+        output.confirm(report)
     else:
         print(text)
 

@@ -20,6 +20,7 @@ from gpudyno.api.save import format_of
 from gpudyno.machine.atomic_write import is_stream, write_whole
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.report import Report
+from gpudyno.model.text import one_line
 from gpudyno.readers.saved_report import command_of
 
 _PANEL = "Output"
@@ -114,6 +115,15 @@ class Output:
             self._show(report := self.shareable(report), "text", stream)
             cause = f"cannot write {self.file}: {error.strerror}" if isinstance(error, OSError) else error
             raise GpudynoError(f"{cause}{_rescued(report)}") from None
+        self.confirm(report)
+
+    def confirm(self, report: Report) -> None:
+        """Tell a person at a terminal what was written. Scripts stay silent."""
+        if self.replaces and sys.stderr and sys.stderr.isatty():
+            # One of several verdicts would mislead, and a help text has none.
+            verdict = "" if report.topics or "\n" in (said := report.verdict) else said
+            with suppress(OSError):
+                print(one_line(f"Wrote {self.file}. {verdict}"), file=sys.stderr)
 
     def _show(self, report: Report, form: Format, stream: TextIO | None) -> None:
         stream = stream or sys.stdout
