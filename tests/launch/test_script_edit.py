@@ -18,7 +18,7 @@ from tests.support.gromacs_logs import LOGS, report_of
 def edited(app, ranks, threads, fix, *lines, details=None):
     run = Run(source="log", app=app, ranks=ranks, threads=threads, details=details)
     [pair] = pair_scripts([run], [JobScript(source="job.sh", text="\n".join(["#!/bin/sh", *lines]))]).values()
-    return list(corrected(pair.script, pair.statement, fix, pair.run).lines[1:])
+    return list(corrected(pair.script, pair.statement, fix, pair.run)[0].lines[1:])
 
 
 def test_the_first_fix_wins_and_its_ranks_get_all_the_cores():
@@ -68,8 +68,7 @@ def test_an_export_that_another_program_uses_stays():
     before = ["#SBATCH -n 4", "export OMP_NUM_THREADS=1", "srun ./prepare", "mpirun cp2k.psmp a.inp"]
     assert edited("cp2k", 4, 1, Fix(threads=2), *before)[2:] == [
         *before[1:3],
-        "export OMP_NUM_THREADS=2",
-        before[3],
+        f"OMP_NUM_THREADS=2 {before[3]}",
     ]
 
 

@@ -150,8 +150,14 @@ def _diagnose_with_scripts(report: Report, files: Sequence[JobScript]) -> Report
     from gpudyno.launch.jobs import pair_scripts
     from gpudyno.launch.script_edit import with_corrected_script
 
-    pairs = pair_scripts(report.runs, files)
+    of_slurm = {file.source: file for file in files if file.for_slurm}
+    pairs = pair_scripts(report.runs, [*of_slurm.values()])
+    if len(of_slurm) < len(files):
+        pairs = pair_scripts(report.runs, files) | pairs
     used = {pair.run.job.source for pair in pairs.values() if pair.run.job}
+    for source, pair in pairs.items():
+        if pair.run.job and pair.run.job.source not in of_slurm:  # the rules would take it to ask for one CPU
+            pairs[source] = pair._replace(run=replace(pair.run, job=None))
     lack = "none of the logs given is clearly from its job" if report.runs else "its job's log is needed too"
     reason = f"it is a batch script, and {lack}"
     report = _diagnose(

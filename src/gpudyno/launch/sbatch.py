@@ -1,8 +1,7 @@
 """A Slurm batch script: what it asks for, its commands, and edits that leave the rest as it is."""
 
 import re
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -25,7 +24,7 @@ _SWITCHES = (
 )
 _RESOURCES = r"node|task|cpu|gpu|gres|exclusive| -[NncG]"
 _WORD = r"""(?:"[^"]*"|'[^']*'|\$\([^()]*\)|[^\s<>|&;])+"""
-_NOT_A_LAUNCH = re.compile(
+NOT_A_LAUNCH = re.compile(
     r"\s*(#|(echo|printf|module|ml|spack|conda|source|export|which|cd|pushd|cp|mv|rm|ln|ls|mkdir|rsync|tar) )"
 )
 
@@ -63,7 +62,7 @@ class Script:
             if line.endswith("\\") and not line.lstrip().startswith("#"):
                 continue
             text = " ".join(parts)
-            if not _NOT_A_LAUNCH.match(text):
+            if not NOT_A_LAUNCH.match(text):
                 yield _statement(first, number, text)
             first, parts = number + 1, []
 
@@ -171,22 +170,6 @@ class Script:
         """Each as one more directive, after those that it is to outrank."""
         at = max(self.directives(), default=0 if self.lines[0].startswith("#!") else -1) + 1
         return type(self)((*self.lines[:at], *(f"{_DIRECTIVE} {each}" for each in options), *self.lines[at:]))
-
-    def with_statement(
-        self, old: Statement, words: Sequence[str], exports: Mapping[str, str | None], *, alone: bool
-    ) -> Self:
-        """An earlier export may serve other commands too, so it is edited only if this job is `alone`."""
-        same = tuple(words) == old.words
-        new = self.lines[old.first : old.last + 1] if same else [f"{old.indent}{' '.join(words)}{old.tail}"]
-        above, added = list(self.lines[: old.first]), []
-        for name, value in exports.items():
-            places = [at for at, line in enumerate(above) if re.fullmatch(rf"export {name}=\S*", line)]
-            setting = f"unset {name}" if value is None else f"export {name}={shlex.quote(value)}"
-            if places and alone:
-                above[places[-1]] = setting
-            else:
-                added.append(old.indent + setting)
-        return type(self)((*above, *added, *new, *self.lines[old.last + 1 :]))
 
     def directives(self) -> Iterator[int]:
         """Their places among the lines. Slurm reads none after the first command."""

@@ -1,18 +1,26 @@
-"""Puts a fix into the batch script that started the run."""
+"""Puts a fix into the batch script that started the run, or says why that is not safe."""
 
+import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
+from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from gpudyno.launch import sbatch
-from gpudyno.launch.command import line_class
-from gpudyno.launch.jobs import statements_of
-from gpudyno.launch.launchers import find_launch
+from gpudyno.launch.command import Command
 from gpudyno.launch.sbatch import Script, Statement
+from gpudyno.launch.script_header import may_grow, size_of, with_resources, with_step_size, within_header
+from gpudyno.launch.script_line import fixed_line, parsed, with_line, words_of
+from gpudyno.launch.script_steps import Steps
+from gpudyno.launch.shell import Simple
+from gpudyno.model.errors import GpudynoError
 from gpudyno.model.finding import Finding, Fix
-from gpudyno.model.job import BatchJob
+from gpudyno.model.job import NOT_CORRECTED
 from gpudyno.model.run import Run
+
+_RESTART = r" -cpi(?: [^-\s]\S*)?| -(?:no)?append\b"
+_VARIABLE = r"\$(?:\w+|\{[^}]*\}|\([^)]*\))"
 
 
 def with_corrected_script(
@@ -22,12 +30,30 @@ def with_corrected_script(
     own = (found for found in findings if found.fix and found.source == run.source)
     first = next((found for found in own if not run.next or found.code in run.next.codes), None)
     fix = run.next.fix if run.next else first.fix if first else None
-    if not first or not fix or not (edited := corrected(script, statement, fix, run)):
+    if not first or not fix:
         return run, tuple(findings)
+    try:
+        edited, notes = corrected(script, statement, fix, run)
+    except GpudynoError as why:
+        return _with_notes(run, [f"{NOT_CORRECTED}{why}."]), tuple(findings)
+    run, text = _with_notes(run, notes), _commented(edited, notes)
     if run.next:
         changes = "\n".join(_changes(script.lines, edited.lines)) or None
-        run = replace(run, next=replace(run.next, script=str(edited), script_changes=changes))
-    return run, tuple(replace(first, try_=str(edited)) if found is first else found for found in findings)
+        run = replace(run, next=replace(run.next, script=text, script_changes=changes))
+    return run, tuple(replace(first, try_=text) if found is first else found for found in findings)
+
+
+def _with_notes(run: Run, notes: Sequence[str]) -> Run:
+    if run.next:
+        return replace(run, next=replace(run.next, notes=(*run.next.notes, *notes)))
+    return replace(run, notes=(*run.notes, *notes))
+
+
+def _commented(script: Script, notes: Sequence[str]) -> str:
+    """With -o the user sees only the file, so the notes go under its header."""
+    lines = script.lines
+    at = next((at for at, line in enumerate(lines) if line.strip()[:1] not in ("", "#")), len(lines))
+    return "\n".join([*lines[:at], *(f"# gpudyno: {note}" for note in notes), *lines[at:]])
 
 
 def _changes(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
@@ -37,46 +63,86 @@ def _changes(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
             yield from (f"+ {line}" for line in new[new_start:new_end])
 
 
-def corrected(script: Script, statement: Statement, fix: Fix, run: Run) -> Script | None:
-    """None if the line cannot be edited. Its words keep their quotes and variables."""
-    kind = line_class(run.app)
-    written = kind.parse(statement.words) if kind else None
-    if not written or not run.job or (fix.ranks and not written.sets_ranks):
-        return None
-    fix = replace(fix, threads=None) if fix.threads == run.threads else fix
-    line, ranks = written.with_fix(fix, run), fix.ranks or run.ranks or written.ranks
-    tasks, cpus = line.tasks(run, ranks, fix.threads or run.threads) if ranks else (None, None)
-    if cpus and cpus > (run.job.cpus_per_task or 1):
-        line = line.with_srun_cpus(cpus)
-    if fix.threads and "OMP_NUM_THREADS" in str(script):
-        line = line.with_variable("OMP_NUM_THREADS", fix.threads)
-    inline = [f"{name}={value}" for name, value in line.environment.items() if name in written.environment]
-    exports = {**fix.variables, **line.environment}
-    exports = {name: value for name, value in exports.items() if name not in written.environment}
-    jobs = {*statements_of(script, run.app), *(s for s in script.statements() if find_launch(s.words))}
-    script = script.with_statement(statement, [*inline, *line.words], exports, alone=len(jobs) == 1)
-    if fix.needs_gpu and not run.job.gpus:
-        script = script.with_request(("--gpus-per-node",), 1)
-    if not tasks:
-        return script
-    gpus = min(run.job.gpus, max(tasks, fix.ranks)) if run.job.gpus and fix.ranks else run.job.gpus
-    return _with_resources(script, run.job, tasks, cpus, gpus)
+def corrected(script: Script, statement: Statement, fix: Fix, run: Run) -> tuple[Script, list[str]]:
+    """With notes on what was left alone. A GpudynoError says why no edit is safe."""
+    if re.match(r"#!.*(csh|fish)\b", script.lines[0]):
+        raise GpudynoError("it is not written for bash or sh")
+    steps = Steps(f"{script}\n")
+    targets, notes = _same_run(steps, statement, run)
+    alone = len(steps.launches) == len(targets)
+    _, line = fixed_line(steps, targets[0], fix, run, [])
+    tasks, cpus = _needs(line, fix, run)
+    job, kept = run.job, False
+    if job and not alone:
+        if fix.needs_gpu and not job.gpus:
+            raise GpudynoError("the job needs a GPU, and one more could stop its other launch lines")
+        kept = not may_grow(steps, targets, job, tasks, cpus)
+        fix = within_header(script, job, fix, run, tasks, cpus, notes) if kept else fix
+    text = steps.text
+    for command in sorted(targets, key=steps.line, reverse=True):
+        written, line = fixed_line(steps, command, fix, run, notes)
+        line = with_step_size(line, job, *_needs(line, fix, run), kept=kept) if job else line
+        exports = alone and len(targets) == 1 and steps.stands_alone(command.words[0].start)
+        text = with_line(text, command, written, line, fix, exports=exports)
+    script = Script.parse(text)
+    if job and not kept:
+        script = script.with_request(sbatch.GPUS_A_NODE, 1) if fix.needs_gpu and not job.gpus else script
+        gpus = min(job.gpus, max(tasks or 1, fix.ranks)) if job.gpus and fix.ranks else job.gpus
+        script = with_resources(script, job, tasks, cpus, gpus) if tasks else script
+    elif not job and re.search(r"(?m)^#(PBS|BSUB|\$|COBALT|PJM|(?i:flux):?) ", text):
+        check = (
+            f" Check that it allows {size_of(tasks, cpus)}." if tasks and (fix.ranks or fix.threads) else ""
+        )
+        notes.append(f"The script's header was left alone, as it is not Slurm's.{check}")
+    return script, list(dict.fromkeys(notes))
 
 
-def _with_resources(script: Script, job: BatchJob, tasks: int, cpus: int | None, gpus: int | None) -> Script:
-    had_nodes = job.nodes or 1
-    had_tasks = job.tasks or had_nodes
-    if tasks != had_tasks:
-        # The nodes must still hold both the cores and the GPUs.
-        for_cores = -(-had_nodes * tasks * (cpus or 1) // (had_tasks * (job.cpus_per_task or 1)))
-        nodes = min(had_nodes, tasks, max(for_cores, -(-had_nodes * (gpus or 0) // (job.gpus or 1))))
-        script = script.with_request(sbatch.TASKS_A_NODE, None).with_request(sbatch.TASKS, tasks)
-        script = script.with_nodes(nodes) if nodes != had_nodes else script
-        # More tasks must not ask for more GPUs, nor fewer nodes for as many.
-        if script.request(sbatch.GPUS_A_TASK) or (nodes != had_nodes and script.request(sbatch.GPUS)):
-            script = script.with_request(sbatch.GPUS_A_TASK, None).with_request(sbatch.GPUS, gpus)
-    elif cpus and cpus < (job.cpus_per_task or 1):
-        return script
-    if cpus and cpus != (job.cpus_per_task or 1):  # Slurm refuses --cpus-per-gpu beside it
-        script = script.with_request(sbatch.CPUS_A_GPU, None).with_request(sbatch.CPUS_A_TASK, cpus)
-    return script
+def _same_run(steps: Steps, statement: Statement, run: Run) -> tuple[list[Simple], list[str]]:
+    """The run's command, then those that restart it in other branches, and notes on those that might."""
+    names = {
+        at: line.input_name
+        for at, each in enumerate(steps.launches)
+        if (line := parsed(steps.expanded(words_of(each)), run))
+    }
+    here = (at for at in names if statement.first < steps.line(steps.launches[at]) <= statement.last + 1)
+    if (own := next(here, None)) is None:
+        raise GpudynoError(f"line {statement.first + 1} is not a launch line that gpudyno can edit")
+    command, notes = steps.launches[own], []
+    number, blocks = steps.line(command), steps.blocks(command.words[0].start)
+    if steps.repeats(command):
+        raise GpudynoError(f"line {number} runs several times, and the fix may not suit the other runs")
+    if not _may_name(names[own], run):
+        raise GpudynoError(f"line {number} names another input than the log does")
+    targets = [command]
+    for at, name in names.items():
+        other = steps.launches[at]
+        if at == own or not _may_name(name, run):
+            continue
+        alike = sorted(re.sub(_RESTART, "", other.text).split()) == sorted(
+            re.sub(_RESTART, "", command.text).split()
+        )
+        if (
+            alike
+            and blocks
+            and blocks[-1].text in ("if", "case")
+            and steps.blocks(other.words[0].start) == blocks
+        ):
+            targets.append(other)
+        elif "$" in (names[own] or "") and name != names[own]:
+            raise GpudynoError(f"either line {steps.line(other)} or line {number} may have started this run")
+        else:
+            notes.append(
+                f"The original script's line {steps.line(other)} was left alone, as it may start another run."
+            )
+    return targets, notes
+
+
+def _may_name(name: str | None, run: Run) -> bool:
+    return not (name and run.input_name) or fnmatchcase(
+        run.input_name, re.sub(_VARIABLE, "*", name.replace('"', ""))
+    )
+
+
+def _needs(line: Command, fix: Fix, run: Run) -> tuple[int | None, int | None]:
+    ranks = fix.ranks or run.ranks or line.ranks
+    return line.tasks(run, ranks, fix.threads or run.threads) if ranks else (None, None)

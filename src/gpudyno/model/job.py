@@ -3,6 +3,8 @@
 from gpudyno.model.finding import Evidence
 from gpudyno.model.record import Record
 
+NOT_CORRECTED = "The batch script was not corrected, as "  # starts a note on a run or on its next command
+
 
 class BatchJob(Record, frozen=True, kw_only=True):
     """What the script asked Slurm for."""
@@ -23,3 +25,4 @@ class JobScript(Record, frozen=True, kw_only=True):
 
     source: str
     text: str
+    for_slurm: bool = True  # another script does not tell us what the job was given

@@ -5,6 +5,8 @@ from gpudyno.readers.log import Log
 
 # What the text seems to be, by a pattern, and what would be read.
 _NEAR_MISSES = {
+    r"\A\s*#!.*sh\b|\n#PBS ": "it is a script, and it starts no program whose log gpudyno reads",
+    r"\A\s*#(?:BSUB|\$) -": "it is a batch script with no #! line; add one, such as #!/bin/bash",
     r"\nGPU0 .*(?:GPU1|CPU Affinity)|<topology": "it is a node's topology; use gpudyno topo FILE",
     r"JobID\b.*(?:Elapsed|State)": "it is Slurm's accounting; use gpudyno audit FILE",
     r"inband message|[Ff]abric [Mm]anager": "it is the fabric manager's log; give the output of sudo dmesg",

@@ -1,0 +1,126 @@
+"""What a script's text alone tells of its commands: which start jobs, how often, and with which options."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from gpudyno.launch.launchers import find_launch, program_name
+from gpudyno.launch.sbatch import NOT_A_LAUNCH
+from gpudyno.launch.shell import Simple, Span, line_number, syntax_of
+from gpudyno.model.app import APPS, spec
+
+_ASSIGNMENT = re.compile(r"([A-Za-z_]\w*)\+?=(.*)", re.DOTALL)
+_ONLY_NAMES_ONE = (".", "[", "[[", "cat", "chmod", "sbatch", "qsub")
+_DECLARES = ("export", "local", "declare", "readonly")
+# Quotes make one word of any variable but an array.
+_LIST = re.compile(r'\$\{?(\w+|[@*])(?:\[[@*]\]|:?[-=].*)?\}?|"\$\{?(?:(\w+)\[@\]|@)\}?"')
+_DEEPEST = 2  # of variables within variables
+_LITERAL = re.compile(r"""["'(]?[\w\s+=,.:/@%${}-]*["')]?""")
+
+
+class Steps:
+    def __init__(self, text: str) -> None:
+        self.text, self._syntax = text, syntax_of(text)
+
+    @cached_property
+    def launches(self) -> list[Simple]:
+        """The commands that start an application, ranks, or a script that may do so."""
+        starts = re.compile("|".join([r".*\.sh", *(spec(app).program for app in APPS)])).fullmatch
+        return [
+            command
+            for command in self._syntax.commands
+            if not NOT_A_LAUNCH.match(f"{command.text} ") and command.words[0].text not in _ONLY_NAMES_ONE
+            if (words := self.expanded([w.text for w in command.words if not _ASSIGNMENT.match(w.text)]))
+            if find_launch(words) or any(map(starts, map(program_name, words)))
+        ]
+
+    def line(self, command: Simple) -> int:
+        return line_number(self.text, command.words[0].start)
+
+    def blocks(self, at: int) -> list[Span]:
+        """The branches, loops and functions that are open there, the outermost first."""
+        opened: list[Span] = []
+        function = ""
+        for word in re.finditer(r"[\w:.-]+|[{}]", self._keywords[:at]):
+            if word[0] in ("if", "case", "do", "{"):
+                opened.append(Span(*word.span(), function or word[0]))
+            elif word[0] in ("fi", "esac", "done", "}"):
+                del opened[-1:]
+            function = word[0] if word[0] in self._syntax.functions else ""
+        return opened
+
+    def repeats(self, command: Simple, callers: Sequence[str] = ()) -> bool:
+        for _, _, block in self.blocks(command.words[0].start):
+            calls = [each for each in self._syntax.commands if each.words[0].text == block]
+            if (
+                block in ("do", *callers)
+                or calls[1:]
+                or (calls and self.repeats(calls[0], [*callers, block]))
+            ):
+                return True
+        return False
+
+    def stands_alone(self, at: int) -> bool:
+        """Whether a command that starts there begins its line, and hangs on no && or pipe."""
+        begins = re.fullmatch(r"\s*(time\s+)?", self.text[:at].rpartition("\n")[2])
+        return bool(begins) and not re.search(r"(&&|\||\\)\s*(time\s*)?\Z", self._keywords[:at][-1000:])
+
+    def expanded(self, words: Sequence[str], within: Sequence[str] = ()) -> list[str]:
+        """With all that the script may put into each variable that holds options or a launcher."""
+        result = []
+        for word in words:
+            name = _list_name(word)
+            values = [] if name in within or within[_DEEPEST:] else self._assignments.get(name, [])
+            held = (
+                self.expanded([each for _, value in values for each in _split(value)], [*within, name])
+                if values
+                else []
+            )
+            is_list = held[len(values) :] or find_launch(held) or any(each[0] in "-+" for each in held)
+            result += held if is_list else [word]
+        return result
+
+    def spelt_out(self, word: str) -> list[str] | None:
+        """The words of a variable, if it has the same ones whenever the script runs."""
+        match self._assignments.get(_list_name(word)):
+            case [(at, value)] if _LITERAL.fullmatch(value) and not re.match(r"'.*\$|.*\$\{\w+:?[-=]", value):
+                return _split(value) if self.stands_alone(at) and not self.blocks(at) else None
+        return None
+
+    def is_set_elsewhere(self, word: str) -> bool:
+        """Whether the word may hold options that the script does not show."""
+        values = [value for _, value in self._assignments.get(_list_name(word), ())]
+        unseen = not values or any(re.search("[$`]", value) for value in values)
+        return bool(_LIST.fullmatch(word) and unseen) or word.startswith(("$(", "`"))
+
+    @cached_property
+    def _assignments(self) -> dict[str, list[tuple[int, str]]]:
+        found: dict[str, list[tuple[int, str]]] = {}
+        for command in self._syntax.commands:
+            for name, value in _assigned(command):
+                found.setdefault(name, []).append((command.words[0].start, value))
+        return found
+
+    @cached_property
+    def _keywords(self) -> str:
+        """The text with a filler for all but its keywords, operators and names of functions."""
+        letters, syntax = list(self.text), self._syntax
+        words = (word for command in syntax.commands for word in command.words)
+        for start, end, _ in (*words, *syntax.heads, *syntax.redirections):
+            letters[start:end] = "~" * (end - start)
+        return re.sub(r"#.*", lambda comment: " " * len(comment[0]), "".join(letters))
+
+
+def _assigned(command: Simple) -> Iterator[tuple[str, ...]]:
+    matches = [_ASSIGNMENT.fullmatch(word.text) for word in command.words]
+    if command.words[0].text in _DECLARES or all(matches):
+        yield from (match.groups() for match in matches if match)
+
+
+def _list_name(word: str) -> str:
+    match = _LIST.fullmatch(word)
+    return (match[1] or match[2] or "") if match else ""
+
+
+def _split(value: str) -> list[str]:
+    return value.replace("\\\n", " ").strip("\"'()").split()
