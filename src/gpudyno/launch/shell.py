@@ -12,7 +12,9 @@ _REDIRECTION = re.compile(r"(\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())|&>>?)(?:
 _OPERATOR = re.compile(r";;&?|;&|&&|\|\||\|&|\([ \t]*\)|\((?!\()|[;&|)\n]")
 _PLAIN = re.compile(r"""[^\s;&|<>()\\'"`$]+""")
 _SPECIAL = re.compile(r"""[\\'"`$(){}]|(?<=\s)#""")
-_OPENERS = ("if", "then", "else", "elif", "do", "while", "until", "{", "!", "time", "-p")
+_TIME = ("time", "-p")
+_TIME_PROGRAM = re.compile(r"time[ \t]+-(?!p\s)")  # the keyword has no other option
+_OPENERS = ("if", "then", "else", "elif", "do", "while", "until", "{", "!", *_TIME)
 _CLOSERS = ("fi", "done", "esac", "}")
 _HEADS = ("for", "select", "case", "function")
 _DEEPEST = 50
@@ -30,6 +32,7 @@ class Simple:
 
     words: list[Span] = field(default_factory=list)
     stdin: Span | None = None  # the word after <
+    timed: bool = False  # it follows `time`, which is a keyword in bash and a program in dash
 
     @property
     def text(self) -> str:
@@ -42,6 +45,7 @@ class Syntax:
     heads: list[Span] = field(default_factory=list)  # the words of for, case and patterns
     redirections: list[Span] = field(default_factory=list)  # with the bodies of here-documents
     concurrent: list[Span] = field(default_factory=list)  # the operators | and &
+    timers: list[Span] = field(default_factory=list)  # the words of `time -p`
     functions: set[str] = field(default_factory=set)
 
 
@@ -73,7 +77,9 @@ def syntax_of(text: str) -> Syntax:
             found.heads.append(token)
             if (head, token.text) == ("case", "in"):
                 head, in_pattern = "", True
-        elif not command.words and token.text in (*_OPENERS, *_CLOSERS, *_HEADS):
+        elif not command.words and _is_keyword(text, token):
+            command.timed = token.text in _TIME
+            found.timers += [token] * command.timed
             head, in_pattern, closed = token.text * (token.text in _HEADS), False, token.text in _CLOSERS
         else:
             in_test = not command.words and token.text == "[["
@@ -83,6 +89,10 @@ def syntax_of(text: str) -> Syntax:
 
 def line_number(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
+
+
+def _is_keyword(text: str, word: Span) -> bool:
+    return word.text in (*_OPENERS, *_CLOSERS, *_HEADS) and not _TIME_PROGRAM.match(text, word.start)
 
 
 def _tokens(text: str) -> Iterator[tuple[str, Span, Span | None]]:

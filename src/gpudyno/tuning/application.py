@@ -41,6 +41,7 @@ class Application(ABC):
     inputs: Files
     sandbox: Sandbox  # set by the session
     system: str  # what a scaling study calls the input
+    stdin_option: str | None = None  # added to the line, to name the file that the user redirects
 
     def __init__(self, context: Context) -> None:
         self.context = context

@@ -125,6 +125,8 @@ def plan_report(request: Request, app: Application, plan: Plan) -> Report:
 
 def prepared(request: Request, hardware: Hardware, script: Found | None = None) -> Application:
     """Reads the inputs, and sets up the sandbox."""
+    if script and script.side_by_side:  # pinned as one that has the node, all would share the same cores
+        hardware = replace(hardware, whole_node=False)
     small = len(hardware.gpus) <= 1 and hardware.nodes == 1
     quick = request.quick and small and request.goal != "throughput" and not request.vary
     if sweep := request.sweep:

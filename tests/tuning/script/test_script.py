@@ -71,6 +71,8 @@ def planned(script, **options):
         (f"F=(\n -v # it's verbose\n)\ncd $PBS_O_WORKDIR\n{LINE} ${{F[@]}}", "-v"),
         (f"watch-cpu \"'mdrun'\" &\n{LINE} -v", "-v"),
         (f'a=$(sed -n "2{{p;q}}" list)\nb=$(sed -n "3{{p;q;}}" list)\n{LINE} -nt $a$b', "-nt 23"),
+        (f"{LINE} $( [ -f list ] && echo -v ) $(test -f none && echo -cpi)", "-v"),
+        (f"{LINE} $(if [[ ! -f list ]]; then echo -cpi; else echo -v; fi)", "-v"),
         (f"while true; do\n{LINE} -v\ndone", "-v"),
     ],
 )
@@ -91,6 +93,7 @@ def test_no_other_command_of_the_script_runs(home, job, monkeypatch, landlock):
         "rm md.tpr; exec > md.tpr\n: > md.tpr\n{ true; } > md.tpr\nA=$(rm md.tpr)\nexport B=`rm md.tpr`\n"
         'for n in $(rm md.tpr); do :; done\n[ -n "$(rm md.tpr)" ]\necho $(echo > md.tpr) <(rm md.tpr)\n'
         "eval 'rm md.tpr'\nf() { rm md.tpr; }; f\ntrap 'rm md.tpr' EXIT\n(( $(rm md.tpr) ))\n"
+        "G=$([ -f md.tpr ] && rm md.tpr)\nH=$(if true; then rm md.tpr; fi)\nI=$(test 1 > md.tpr)\n"
         "F=$(sed -n '1{p;q}' md.tpr;rm md.tpr)\n"
         "D=$(sed -n -i 9p md.tpr)\nE=$(awk 'BEGIN {print > \"md.tpr\"}')\n"
         f"C=$(( $(rm md.tpr) + 1 ))\nsource clean.sh\n{LINE}\nrm md.tpr"
@@ -323,6 +326,7 @@ def test_a_seed_or_a_name_that_differs_in_each_job_stays_a_variable(tuned):
     [
         'ARGS="-nt 16 -x $SLURM_ARRAY_TASK_ID.xtc"\n{} $ARGS',
         'ARGS="-nt 16"\nif [ -f md.cpt ]; then ARGS="$ARGS -cpi"; fi\n{} $ARGS',
+        "{} $([ -f md.cpt ] && echo -cpi || echo -nt 16)",
         'ARGS="-nt 16 -x $1.xtc"\n{} $ARGS',
         'for n in a b; do\nARGS=(-nt 16 -x $n.xtc)\n{} "${{ARGS[@]}}"\ndone',
     ],

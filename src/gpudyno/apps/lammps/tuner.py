@@ -50,6 +50,7 @@ class Lammps(Application):
     def __init__(self, line: LammpsLine, context: Context) -> None:
         super().__init__(context)
         if not line.input_file and context.stdin and Path(context.stdin).is_relative_to(context.folder):
+            self.stdin_option = "-in"
             line = line.with_flag("-in", os.path.relpath(context.stdin, context.folder))
         if not line.input_file:
             raise GpudynoError("give LAMMPS its input with -in FILE, so that a copy can be cut short")

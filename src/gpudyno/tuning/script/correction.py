@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from itertools import pairwise
@@ -24,6 +24,7 @@ from gpudyno.tuning.search.setting import Setting
 
 _TESTS_A_FILE = r"(\[|\btest) +(! +)?-[efs] "  # as a script does to add the options of a restart
 _OF_ONE_JOB = r"_(JOB_?ID|ARRAY_TASK_ID)$"
+_STAND_IN = "gpudyno-value-{}"  # for text that only the script's shell can fill in
 _OF_THE_OLD_LAYOUT = (
     *(sbatch.CPUS_A_GPU, sbatch.GPUS_A_TASK, sbatch.GPUS, sbatch.GPUS_A_NODE, ("--tres-per-task",)),
     *(
@@ -39,26 +40,30 @@ _OF_THE_OLD_LAYOUT = (
 class UncorrectableError(GpudynoError):
     """A changed script would do another job than the user's does."""
 
-    def __init__(self, word: str, line: int) -> None:
+    def __init__(self, why: str, sizes: str = "") -> None:
         super().__init__(
-            f"No corrected script was written, as {word} on line {line} must change, and it may differ from"
-            " one run to the next. Put the new options into your script by hand."
+            f"No corrected script was written{sizes}, as {why}. Put the new options into your script by hand."
         )
+
+
+def _must_change(word: str, line: int) -> UncorrectableError:
+    return UncorrectableError(
+        f"{word} on line {line} must change, and it may differ from one run to the next"
+    )
 
 
 def corrected(found: Found, app: Application, setting: Setting, name: str, folder: Path) -> Corrected:
     """Saves the script in `folder`. `name` is what the report calls the setting."""
     script, launch, line = found.script, found.launch, app.line(setting)
-    remarks, needs = app.remarks(setting), None
+    remarks, needs = list(_remarks(found, app, setting)), None
+    if not found.alone:
+        _require_room(found, app, setting)
     resized = (setting.layout, setting.gpus) != (app.own.layout, app.own.gpus)
     if (resized or found.request.sweep) and script.has_header:
         if found.alone:
             needs = _needs(app, setting, script.header)
-        elif found.request.sweep:
-            needs = _needs(app, setting, script.header)
-            remarks.append("The header is for this line. Check that it suits the other launch lines.")
         else:
-            remarks.append("The header is unchanged, as the other launch lines may need all of it.")
+            remarks.append("The header is unchanged, as the script's other launches may need all of it.")
     if needs and under_srun(line):  # its options may ask for more than the new header
         line = laid_out(line, app.resources(setting), app.hardware)
     smt = cpus_a_core(app.hardware, " ".join(script.header.lines[at] for at in script.header.directives()))
@@ -70,17 +75,16 @@ def corrected(found: Found, app: Application, setting: Setting, name: str, folde
             remarks.append(
                 "With fewer CPUs, --mem-per-cpu gives the job less memory. Check that it is enough."
             )
-    if any(turn.words != launch.words for turn in found.turns):
-        remarks.append("This line was tuned for the first time that it runs. Check that it suits the others.")
-    if re.search(rf"(?m)^[^#\n]*\bsbatch .*(?<![\w.-]){re.escape(Path(script.name).name)}\b", script.text):
-        remarks.append(f"This script submits {script.name} again, so copy it over that file first.")
     other_job = {name: f"{value}1" if re.search(_OF_ONE_JOB, name) else value for name, value in own.items()}
     variants = [*found.turns, _again(found, other_job, other_arguments=True)]
     if (threads := launch.variables.get(THREADS)) != then.variables.get(THREADS, threads):
         line = line if line.sets_threads else line.with_environment(**{THREADS: threads})
-    words, spelt_out = _written(line, launch, then, variants, script.text)
-    if spelt_out and re.search(_TESTS_A_FILE, script.text[: launch.written[0].start]):
-        raise UncorrectableError(spelt_out[0], launch.line)
+    line, texts = _for_any_job(line, found, app)
+    words, spelt_out = _written(line, found, then, variants)
+    for stand_in, text in texts.items():
+        words = [word.replace(stand_in, text) for word in words]
+    if spelt_out and re.search(_TESTS_A_FILE, script.text[: launch.written[-1].end]):
+        raise _must_change(spelt_out[0], launch.line)
     remarks += [f"{word} is written out here, so changing it above has no effect." for word in spelt_out]
     text = _with_line(script.text, launch, words, remarks)
     edited = Script.parse(text).with_options(script.options)
@@ -89,6 +93,52 @@ def corrected(found: Found, app: Application, setting: Setting, name: str, folde
     (file := folder / f"tuned-{size}{Path(script.name).name}").touch(0o700)
     file.write_text(text, "utf-8", "surrogateescape")
     return Corrected(setting=name, file=str(file), text=printable(text).rstrip("\n"))
+
+
+def _remarks(found: Found, app: Application, setting: Setting) -> Iterator[str]:
+    script, launch = found.script, found.launch
+    values = zip(launch.written, launch.values, strict=True)
+    written = next((word.text for word, value in values if value == (app.system,)), app.system)
+    # Each task of an array may have an input of its own.
+    yield from (each.replace(f"In {app.system},", f"In {written},") for each in app.remarks(setting))
+    yield from found.unreached
+    if found.side_by_side:
+        yield "Trials ran one copy alone, but this script may run several at once."
+    if any(turn.words != launch.words for turn in found.turns):
+        yield "This line was tuned for the first time that it runs. Check that it suits the others."
+    if re.search(rf"(?m)^[^#\n]*\bsbatch .*(?<![\w.-]){re.escape(Path(script.name).name)}\b", script.text):
+        yield f"This script submits {script.name} again, so copy it over that file first."
+
+
+def _require_room(found: Found, app: Application, setting: Setting) -> None:
+    """The setting must fit beside the script's other launches, under the header as it is."""
+    own, header = app.own, found.script.header
+    sizes = " for some sizes" if found.request.sweep else ""
+    if found.side_by_side and (setting.cores > own.cores or setting.gpus > own.gpus):
+        raise UncorrectableError(
+            "the script runs several copies at once, and each would need more cores or GPUs", sizes
+        )
+    if found.request.sweep and found.script.has_header:
+        asked = header.job("", "")
+        cpus = (asked.tasks or setting.nodes) * (asked.cpus_per_task or 1)
+        lacks = setting.cores > cpus or setting.gpus * setting.nodes > (asked.gpus or 0)
+        # A trial that ran in a job with this header has shown that it fits.
+        if setting.nodes != (asked.nodes or 1) or (lacks and not (found.script.submitted or asked.exclusive)):
+            raise UncorrectableError("the script's other launches may not run under another header", sizes)
+
+
+def _for_any_job(line: Command, found: Found, app: Application) -> tuple[Command, dict[str, str]]:
+    """The line with stand-ins where the tuner added a value of the trials' job, and the text for each."""
+    texts, variable = {}, app.hardware.variable
+    if app.stdin_option and (stdin := found.launch.command.stdin):
+        texts[stand_in := _STAND_IN.format("stdin")] = stdin.text
+        line = line.with_flag(app.stdin_option, stand_in)
+    cards = line.environment.get(variable) if variable not in app.line(app.own).environment else None
+    if cards and found.script.has_header:  # Slurm may give the next job other cards
+        first = f"cut -d, -f1-{len(cards.split(','))}"
+        texts[stand_in := _STAND_IN.format("gpus")] = f'$(echo "${{{variable}:-{cards}}}" | {first})'
+        line = line.with_variable(variable, stand_in)
+    return line, texts
 
 
 def _needs(app: Application, setting: Setting, header: Script) -> Setting:
@@ -106,14 +156,15 @@ def _again(found: Found, variables: Mapping[str, str], *, other_arguments: bool 
 
 
 def _written(
-    line: Command, launch: Reached, then: Reached, variants: Sequence[Reached], source: str
+    line: Command, found: Found, then: Reached, variants: Sequence[Reached]
 ) -> tuple[list[str], list[str]]:
     """The line's words, as the user wrote them wherever they are unchanged, and the lists that are spelt out.
 
     `then` is the line under the new header, and `variants` are the line in other turns and other jobs.
     """
+    launch, source = found.launch, found.script.text
     prefix = [word for word in launch.words[:1] if word in SHELL_PREFIX]
-    new = [*prefix, *(["env"] if prefix and line.environment else [])]
+    new = [*prefix, *(["env"] if (prefix or launch.command.timed) and line.environment else [])]
     assigned = range(len(new), len(new) + len(line.environment))
     new += [*(f"{name}={value}" for name, value in line.environment.items()), *line.words]
     blocks = SequenceMatcher(None, launch.words, new, autojunk=False).get_matching_blocks()
@@ -137,12 +188,12 @@ def _written(
             new_line = re.search(r"\\\n[ \t]*\Z", gap)
             as_written = f"{new_line[0]}{written.text}" if new_line else written.text
             texts[places[0] : places[-1] + 1] = [as_written, *[""] * (len(value) - 1)]
-        elif others and (value[1:] or value[0] in added):
-            raise UncorrectableError(written.text, launch.line)
+        elif others and (value[1:] or value[0] in added or found.side_by_side):
+            raise _must_change(written.text, launch.line)
         elif value[1:]:
             spelt_out.append(written.text)
     for after, text in empty:
-        at = max(after, len(assigned) + len(prefix) - 1)
+        at = max(after, (assigned.stop if assigned else len(prefix)) - 1)
         texts[max(at, 0)] = f"{texts[at]} {text}" if at >= 0 else f"{text} {texts[0]}"
     return list(filter(None, texts)), spelt_out
 

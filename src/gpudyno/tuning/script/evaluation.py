@@ -8,7 +8,7 @@ import os
 import re
 import shlex
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain, takewhile
 from pathlib import Path
@@ -54,7 +54,7 @@ class Reached:
     """A command as the script would have started it."""
 
     line: int
-    written: tuple[Span, ...]
+    command: Simple
     values: tuple[tuple[str, ...], ...]  # what each written word became
     empty: tuple[str, ...]  # the variables in its words that had no value
     stdin: str | None
@@ -63,6 +63,10 @@ class Reached:
     stack: str  # these two are limits, as ulimit prints them
     locked_memory: str
     failed: tuple[str, ...]  # the set-up commands that have ended with an error by then, as written
+
+    @property
+    def written(self) -> tuple[Span, ...]:
+        return tuple(self.command.words)
 
     @property
     def words(self) -> tuple[str, ...]:
@@ -109,6 +113,18 @@ def sourced(script: BatchScript) -> list[str]:
     return [words[1].text for words in commands if words[0].text in ("source", ".") and words[1:]]
 
 
+def unreached(script: BatchScript, reached: Sequence[Reached]) -> Iterator[tuple[Simple, tuple[str, ...]]]:
+    """The commands in branches that were not taken. A word has the value that it had elsewhere, if any."""
+    syntax, starts = syntax_of(script.text), {each.written[0].start for each in reached}
+    known = {
+        word.text: value for each in reached for word, value in zip(each.written, each.values, strict=True)
+    }
+    for command in syntax.commands:
+        if command.words[0].start not in starts and not _is_harmless(command, syntax):
+            values = (known.get(word.text, (word.text.strip("\"'"),)) for word in command.words)
+            yield command, tuple(chain(*values))
+
+
 def _shell(script: BatchScript) -> list[str]:
     first = script.text.partition("\n")[0]
     words = first[2:].split() if first.startswith("#!") else []
@@ -122,6 +138,7 @@ def _harmless(text: str, syntax: Syntax, folder: Path, sourcing: bool) -> str:
     """The script with the same branches and loops, and nothing that could change a file."""
     edits = [word._replace(text=_told(word.text)) for word in syntax.heads]
     edits += [span._replace(text="0<&0" if span.text else "") for span in syntax.redirections]
+    edits += [word._replace(text="") for word in syntax.timers]
     # One command at a time, or their records would mix.
     edits += [span._replace(text="& wait;" if span.text == "&" else ";") for span in syntax.concurrent]
     for number, command in enumerate(syntax.commands):
@@ -194,7 +211,7 @@ def _reached(
         variables = {**changed, **dict.fromkeys(unset)}
         yield Reached(
             line=line_number(text, written[0].start),
-            written=tuple(written),
+            command=command,
             values=values,
             empty=tuple(name for name in _variables_in(command.text) if name not in filled.split()),
             stdin=next(rest, None),

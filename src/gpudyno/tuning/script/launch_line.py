@@ -4,7 +4,7 @@ import os
 import re
 import resource
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,7 +12,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from gpudyno.launch.launchers import find_launch, program_name
-from gpudyno.launch.shell import line_number
+from gpudyno.launch.shell import Simple, line_number, syntax_of
 from gpudyno.model.app import APPS, spec
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.units import KIB
@@ -21,7 +21,7 @@ from gpudyno.tuning.any_command import known_titles
 from gpudyno.tuning.choice import known_line
 from gpudyno.tuning.request import BatchScript, Request
 from gpudyno.tuning.sandbox.policy import has_landlock
-from gpudyno.tuning.script.evaluation import MOST_RECORDS, UNKNOWN, Reached, evaluate, sourced
+from gpudyno.tuning.script.evaluation import MOST_RECORDS, UNKNOWN, Reached, evaluate, sourced, unreached
 from gpudyno.tuning.slurm.job_script import on_nodes
 
 _ONLY_NAMES_ONE = (
@@ -29,6 +29,7 @@ _ONLY_NAMES_ONE = (
     r"|module|ml|spack|conda|source|\."
 )
 _ONLY_ASKS = {"-h", "-help", "--help", "-version", "--version", "help"}
+_ONE_RANK = r"((-n|-np|-N|--ntasks|--nodes)[= ]?1 )+[^-]"  # and no other option
 SHELL_PREFIX = ("exec", "nohup", "eval")
 _SHOWN = "|".join([r"OMP_\w+|\w+_VISIBLE_DEVICES", *(spec(app).variables for app in APPS)])
 _ONLY_PRINTS = ("set", "echo", "printf", "date", "hostname", "pwd", "exit")
@@ -41,7 +42,9 @@ class Found:
     earlier: tuple[Reached, ...]  # the commands before it, which trials do not run
     others: tuple[Reached, ...]  # those, and the ones after it
     turns: tuple[Reached, ...]  # the launch line again, each later time that the script comes to it
-    alone: bool  # whether no other line starts an application or ranks
+    alone: bool  # whether nothing else needs the header: no other application, ranks, or copy of the line
+    side_by_side: bool  # whether the script starts several runs, and not all in the foreground
+    unreached: tuple[str, ...]  # a sentence for each launch line in a branch that is not taken
     notes: tuple[str, ...]
 
     @property
@@ -80,10 +83,11 @@ def find(request: Request) -> Found:
     script = request.script
     assert script
     reached = commands_of(request, job_variables(script))
-    launches = list({each.written: each for each in reversed(reached) if _is_launch(each)}.values())
+    launches = list({each.written: each for each in reversed(reached) if _is_launch(each.words)}.values())
     if not launches:
         raise GpudynoError(f"{_why_no_launch(script, reached)}; give the launch line after --")
-    launch = _chosen(script, sorted(launches, key=lambda each: each.line))
+    passed = [each for each, words in unreached(script, reached) if _needs_header(words)]
+    launch = _chosen(script, sorted(launches, key=lambda each: each.line), passed)
     if UNKNOWN in " ".join((*launch.words, launch.stdin or "")):
         raise GpudynoError(
             f"line {launch.line} of {script.name} needs the output of a command that could change your files;"
@@ -98,9 +102,17 @@ def find(request: Request) -> Found:
             )
     others = tuple(each for each in reached if each.written != launch.written)
     turns = tuple(each for each in reached if each.written == launch.written)[1:]
-    notes = tuple(_notes(script, launch, others, repeated=bool(turns)))
-    alone = len(launches) == 1 and not any(_starts(each) and find_launch(each.words) for each in others)
-    return Found(request, launch, earlier, others, turns, alone, notes)
+    first = min(each.written[0].start for each in launches)
+    in_background = any(each.text == "&" and each.start > first for each in syntax_of(script.text).concurrent)
+    side_by_side = in_background and bool(turns or launches[1:])
+    alone = not (passed or side_by_side or any(_needs_header(each.words) for each in others))
+    lines = dict.fromkeys(line_number(script.text, each.words[0].start) for each in passed)
+    said = tuple(
+        f"Another launch, on line {line} of {script.name}, is not reached now and is not tuned."
+        for line in lines
+    )
+    notes = (*_notes(script, launch, others, repeated=bool(turns)), *said)
+    return Found(request, launch, earlier, others, turns, alone, side_by_side, said, notes)
 
 
 def commands_of(request: Request, variables: Mapping[str, str]) -> list[Reached]:
@@ -165,14 +177,21 @@ def _set_variables(variables: Mapping[str, str | None]) -> None:
             os.environ[name] = value
 
 
-def _starts(command: Reached) -> bool:
-    return bool(command.words) and not re.fullmatch(_ONLY_NAMES_ONE, program_name(command.words[0]))
+def _starts(words: Sequence[str]) -> bool:
+    return bool(words) and not re.fullmatch(_ONLY_NAMES_ONE, program_name(words[0]))
 
 
-def _is_launch(command: Reached) -> bool:
-    line = known_line(command.words) if _starts(command) else None
+def _needs_header(words: Sequence[str]) -> bool:
+    """A helper on one rank, such as `srun -n 1 gmx grompp`, runs under any header."""
+    launch = find_launch(words) if _starts(words) else None
+    helps = launch and launch.ranks == 1 and re.match(_ONE_RANK, " ".join((*launch.options, *launch.rest)))
+    return _is_launch(words) or bool(launch and not helps)
+
+
+def _is_launch(words: Sequence[str]) -> bool:
+    line = known_line(words) if _starts(words) else None
     quoted = line and re.search("['\"]", line[1].program)  # the shell has removed those of a real program
-    return bool(line) and not quoted and _ONLY_ASKS.isdisjoint(command.words[-2:])
+    return bool(line) and not quoted and _ONLY_ASKS.isdisjoint(words[-2:])
 
 
 def _why_no_launch(script: BatchScript, reached: list[Reached]) -> str:
@@ -186,15 +205,18 @@ def _why_no_launch(script: BatchScript, reached: list[Reached]) -> str:
     return f"the {named[1]} on {where} is not reached, or is inside another command{failed}"
 
 
-def _chosen(script: BatchScript, launches: list[Reached]) -> Reached:
-    fitting = [
-        each
-        for each in launches
-        if not script.line or each.line <= script.line <= script.text.count("\n", 0, each.written[-1].end) + 1
-    ]
+def _chosen(script: BatchScript, launches: list[Reached], passed: list[Simple]) -> Reached:
+    def is_meant(command: Simple) -> bool:
+        first, last = (line_number(script.text, at) for at in (command.words[0].start, command.words[-1].end))
+        return first <= (script.line or first) <= last
+
+    fitting = [each for each in launches if is_meant(each.command)]
     if len(fitting) == 1 or (fitting and script.line):
         return fitting[0]
     listed = ", ".join(f"--line {each.line} ({shlex.join(each.words)})" for each in launches)
+    if script.line and any(map(is_meant, passed)):
+        where = f"line {script.line} of {script.name}"
+        raise GpudynoError(f"{where} is in a branch that the script does not take now; choose with {listed}")
     has = f"no launch line on line {script.line}" if script.line else f"{len(launches)} launch lines"
     raise GpudynoError(f"{script.name} has {has}; choose with {listed}")
 

@@ -27,7 +27,8 @@ _SETS_UP = (
 )
 # What may run inside $(...). Anything else could be the job itself, or an sbatch that resubmits it.
 _ONLY_TELLS = (
-    r"(\S*/)?(pwd|hostname|nproc|date|dirname|basename|which|realpath|readlink|expr|id|whoami|uname|cut|tr"
+    r"((if|then|elif|else|!) +)*(\S*/)?(\[\[?|test|true|false|fi"
+    r"|pwd|hostname|nproc|date|dirname|basename|which|realpath|readlink|expr|id|whoami|uname|cut|tr"
     r"|echo|head|tail|wc|grep|cat|seq|ls|printf|bc|sed(?!.*\s--?i) (-n|\S+q;d\S)|scontrol show"
     r"|spack (location|load|env)|cd|awk(?!.*(system|\s-[if]))|nvidia-smi (-L|--list-gpus|--query-gpu\S+)"
     r"|command -v|(conda|mamba|micromamba) (info|shell\S*))(\s.*)?"
