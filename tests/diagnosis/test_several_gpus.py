@@ -2,6 +2,7 @@
 
 import pytest
 
+from gpudyno.traces.events import CopyKind
 from tests.support.traces import Job, judged, looped, warnings
 
 
@@ -35,16 +36,23 @@ def test_a_rank_with_two_gpus_does_not_wait_for_itself(second, found):
     assert warnings(busiest.events(ranks={1: 0}), helper.events(ranks={1: second})) == found
 
 
-def in_step(pause_us, *, collective_us=100, copies=True):
-    """Four ranks that meet after each step. `pause_us` is a function of the rank and the step."""
+def in_step(pause_us, *, collective_us=100, copies=True, work_us=lambda _: 5000, skew_us=0):
+    """Four ranks that meet after each step. `pause_us` is a function of the rank and the step.
+
+    The last rank's clock is ahead by `skew_us`.
+    """
     ranks = [Job(process=1 + rank, device=rank) for rank in range(4)]
     for step in range(200):
         for rank, job in enumerate(ranks):
-            job.work(pause_us(rank, step)).copy(10, size=1 << 24 if copies else 64).launch(5000)
+            job.work(pause_us(rank, step)).copy(10, size=1 << 24 if copies else 64).launch(work_us(rank))
         end = max(job.gpu for job in ranks) + collective_us
         for job in ranks:
             job.launch(end - job.gpu, "nccl").wait()
-    return judged(*(job.events(ranks={job.process: job.device}) for job in ranks)).findings
+    windows = [job.events(ranks={job.process: job.device}) for job in ranks]
+    for rows in (windows[-1].kernels, windows[-1].copies, windows[-1].calls):
+        for column in ("start", "end"):
+            rows[column] += skew_us * 1000
+    return judged(*windows).findings
 
 
 @pytest.mark.parametrize(("copies", "code"), [(True, "waiting-for-input"), (False, "cpu-bound")])
@@ -56,8 +64,33 @@ def test_pauses_that_move_from_rank_to_rank_are_not_blamed_on_communication(copi
     assert found.gain < pause_us / 5120 < found.gain_limit
 
 
-def test_communication_beside_pauses_of_all_ranks_is_still_communication():
-    first, second = in_step(lambda *_: 5000, collective_us=15_000)
+@pytest.mark.parametrize(("skew_us", "code"), [(490, "waiting-for-input"), (510, "communication-bound")])
+def test_a_wait_is_matched_with_a_pause_only_if_the_clocks_agree(skew_us, code):
+    assert in_step(lambda rank, step: 4000 * (rank == step % 4), skew_us=skew_us)[0].code == code
+
+
+def test_a_pause_of_a_rank_with_less_work_holds_no_other_up():
+    found = in_step(
+        lambda rank, _: 1000 * bool(rank), work_us=lambda rank: 5000 - 1000 * bool(rank), collective_us=3000
+    )
+    assert found[0].code == "communication-bound"
+    assert "37%" in found[0].summary
+
+
+def test_single_long_pauses_are_no_warning_on_the_ranks_that_wait_for_them():
+    found = in_step(lambda rank, step: 240_000 * (rank < 2 and step == 80 + rank))
+    assert [(each.code, each.severity) for each in found] == [("waiting-for-input", "info")]
+
+
+@pytest.mark.parametrize(("computes_us", "found"), [(910, []), (890, ["transfer-bound"])])
+def test_copies_to_a_gpu_that_always_computes_cost_nothing(computes_us, found):
+    sender = looped(lambda job: job.launch(600).copy(400, CopyKind.PEER))
+    assert warnings(sender.events(), starved(computes_us, 994 - computes_us, device=1).events()) == found
+
+
+@pytest.mark.parametrize("skew_us", [0, 3000, 10**7])
+def test_communication_beside_pauses_of_all_ranks_is_still_communication(skew_us):
+    first, second = in_step(lambda *_: 5000, collective_us=15_000, skew_us=skew_us)
     assert (first.code, second.code) == ("communication-bound", "waiting-for-input")
     assert "60%" in first.summary
 

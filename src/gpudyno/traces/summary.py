@@ -31,6 +31,7 @@ _FULL_QUEUE = 1000
 _ONE_OFF = 0.6  # of the time that a cause takes
 _COUNTED_AS_BUSY_NS = 2_200  # by NVML, around each kernel and copy
 _GPUS_WITH_TIMELINES = 8
+_TOGETHER_NS = 500_000  # between the ends of one collective on two GPUs
 _BETWEEN_PAGES_NS = 200_000  # the driver handles the next fault meanwhile
 
 
@@ -82,8 +83,10 @@ class Window:
         self._ranks = {process: hosts[process] for process in events.ranks if process in hosts}
         local = self.copies["kind"] == CopyKind.WITHIN_DEVICE
         self.transfers = self.copies[~local]
-        self.computing = Spans.of(self.kernels[~self.communicates], self.copies[local]).total
-        self.running = Spans.of(self.kernels, self.copies[local]).total
+        computing = Spans.of(self.kernels[~self.communicates], self.copies[local])
+        talking = Spans.of(self.kernels[self.communicates])
+        self.exposed = talking.without(computing) if talkers else talking
+        self.running = computing.total + self.exposed.total
         self.within_gpu = (
             Spans.of(self.copies[local]).overlap(self.loop).without(Spans.of(self.kernels)).total
         )
@@ -120,7 +123,6 @@ def _trace(parts: Sequence[Window], job: str, held: Counter[IdleCause], *, timel
     last, events = parts[-1], parts[-1].events
     span = max(sum(part.span.total for part in parts), 1)
     busy, running = sum(part.busy.total for part in parts), sum(part.running for part in parts)
-    exposed = running - sum(part.computing for part in parts)
     kernels = kernel_uses(*_by_name(parts), last.facts)
     sparse = [found for part in parts if (found := few_blocks(part.kernels[part.has_own_grid], part.facts))]
     sparse_ns = sum(time for time, _ in sparse)
@@ -142,12 +144,8 @@ def _trace(parts: Sequence[Window], job: str, held: Counter[IdleCause], *, timel
         recorder=events.recorder,
         framework=events.framework or names.framework_of(kernel.name for kernel in kernels),
         windows=len(parts),
-        communication=exposed / span,
-        awaited=tuple(
-            Idle(cause=cause, share=time * min(exposed / held.total(), 1) / span)
-            for cause, time in held.most_common()
-            if time
-        ),
+        communication=sum(part.exposed.total for part in parts) / span,
+        awaited=tuple(Idle(cause=cause, share=time / span) for cause, time in held.most_common() if time),
         within_gpu=sum(part.within_gpu for part in parts) / span,
         migration=sum(part.migrating for part in parts) / span,
         few_blocks=sparse_ns / span if sparse else None,
@@ -163,23 +161,27 @@ def _trace(parts: Sequence[Window], job: str, held: Counter[IdleCause], *, timel
 def _held_up(gpus: Sequence[Sequence[Window]]) -> list[Counter[IdleCause]]:
     """For each GPU, the time by which other hosts' pauses held it up.
 
-    Between two collectives, every rank is held up by the longest pause of any.
+    Between two collectives, a rank is held up by the longest pause of any, as far as it waited longer than
+    the last to arrive. Only collectives that end together on all count, as the traces' clocks may differ.
     """
     held: list[Counter[IdleCause]] = [Counter() for _ in gpus]
-    talking = [at for at, parts in enumerate(gpus) if any(part.communicates.any() for part in parts)]
+    talking = {at: parts for at, parts in enumerate(gpus) if any(part.communicates.any() for part in parts)}
     if len(talking) < 2:
         return held
-    ends = Spans.of(*(part.kernels[part.communicates] for part in gpus[talking[0]])).ends
+    ends, *others = (
+        Spans.of(*(part.kernels[part.communicates] for part in parts)).ends for parts in talking.values()
+    )
+    for own in others:
+        ends = ends[Spans.union(own - _TOGETHER_NS, own + _TOGETHER_NS).holds(ends)]
     between = Spans(ends[:-1], ends[1:])
-    for cause in PAUSES:
-        longest = np.zeros(len(between.ends), np.int64)
-        for at in talking:
-            own = np.zeros_like(longest)
-            for why, spans in chain.from_iterable(part.idle.pauses for part in gpus[at]):
-                own += spans.within(between) if why == cause else 0
-            longest, held[at][cause] = np.maximum(longest, own), -int(own.sum())
-        for at in talking:
-            held[at][cause] += int(longest.sum())
+    waits = np.array([sum(part.exposed.within(between) for part in parts) for parts in talking.values()])
+    pauses = np.zeros((len(talking), len(PAUSES), len(between.ends)), np.int64)
+    for own, parts in zip(pauses, talking.values(), strict=True):
+        for cause, spans in chain.from_iterable(part.idle.pauses for part in parts):
+            own[PAUSES.index(cause)] += spans.within(between)
+    for at, waited, longer in zip(talking, waits - waits.min(0), pauses.max(0) - pauses, strict=True):
+        times = longer @ np.minimum(waited / np.maximum(longer.sum(0), 1), 1)
+        held[at].update(dict(zip(PAUSES, map(int, times), strict=True)))
     return held
 
 

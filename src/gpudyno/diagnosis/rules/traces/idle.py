@@ -26,6 +26,7 @@ _SLOWEST_LAUNCH_S = 4e-4  # longer ones load or compile the kernel
 _FEW_KERNELS_BETWEEN_WAITS = 30
 _COSTLY, _WORTH_NAMING = 0.15, 0.005
 _PAGEABLE = 0.5
+_NEVER_WAITS = 0.9  # of the time
 _WITHIN_GPU = 0.6  # of the time; ordinary array code such as a[:] = b + c reaches a half
 _SMALL_COPY = 64 << 10  # bytes; the call takes longer than such a copy
 _FILLS = re.compile(r"(?i)(?<!pre)fill|zero|memset|(?<![a-z])init")
@@ -106,9 +107,16 @@ def launch_bound(report: Report) -> Iterator[Finding]:
 def transfer_bound(report: Report) -> Iterator[Finding]:
     """A trace shows copies during which no kernel runs, far more small copies to the GPU than kernels, or
     unified memory that moves between the CPU and the GPU. Copies within the GPU must take 60% of the time."""
+    # Copies between GPUs do not hold up a job in which one of them always computes.
+    paced = {
+        id(trace)
+        for traces in jobs(report)
+        if any(untraced(each, each.computing) >= _NEVER_WAITS for each in traces)
+        for trace in traces
+    }
 
     def loss(trace: Trace) -> Loss | None:
-        copying = filter(None, (_copies(trace), _within_gpu(trace)))
+        copying = filter(None, (_copies(trace, paced=id(trace) in paced), _within_gpu(trace)))
         return _migration(trace) or max(copying, key=lambda each: (each.likely, not each.minor), default=None)
 
     return findings(report, "transfer-bound", loss)
@@ -119,11 +127,13 @@ def _pauses(
 ) -> Iterator[Finding]:
     """Where one rank is late, its pauses and the others' waits for it are that one cause."""
     explained = {id(trace) for traces in jobs(report) if late_rank(traces) for trace in traces}
+    # The GPU that pauses most stands for the job, as only it can tell the line and whether pauses repeat.
+    most = {id(max(traces, key=lambda trace: trace.idle_share(cause))) for traces in jobs(report)}
 
     def loss(trace: Trace) -> Loss | None:
         if id(trace) in explained:
             return None
-        awaited = untraced(trace, trace.awaited_share(cause))
+        awaited = untraced(trace, trace.awaited_share(cause)) if id(trace) in most else 0
         share, count = idle(trace, cause) + awaited, trace.idle_count(cause)
         mean_ms = 1e3 * trace.idle_share(cause) * trace.seconds / max(count, 1)
         evidence = [
@@ -206,7 +216,7 @@ def _small_copies(trace: Trace) -> Loss:
     return Loss(summary, evidence, recovered(share), left, "small copies", minor=not copies.repeats)
 
 
-def _copies(trace: Trace) -> Loss | None:
+def _copies(trace: Trace, *, paced: bool) -> Loss | None:
     copies = trace.copies
     if not copies.seconds:
         return None
@@ -236,4 +246,6 @@ def _copies(trace: Trace) -> Loss | None:
         evidence.append(f"{', and '.join(ways)}, in {copies.count:,} copies at {rate} GB/s")
     evidence.append(f"only copies ran for {untraced(trace, copies.share):.0%} of the time")
     fix = "pageable" if pageable else "between GPUs" if peers > with_host else "unhidden"
+    if paced and fix == "between GPUs":
+        return None
     return Loss(summary, evidence, recovered(share), kernels_alone(trace), fix, minor=not copies.repeats)
