@@ -16,6 +16,7 @@ steps_traced = 0
 
 
 def save(*_):
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)  # a second signal costs the checkpoint
     time.sleep(2.5)  # longer than mpirun waits before it kills
     os.mkdir(f"checkpoint-{os.getpid()}")  # noqa: PTH102
     sys.exit()

@@ -12,6 +12,7 @@ _REDIRECTION = re.compile(r"(\d*(?:<<<|<<-?|>>|[<>]&|>\||<>|[<>](?!\())|&>>?)(?:
 _OPERATOR = re.compile(r";;&?|;&|&&|\|\||\|&|\([ \t]*\)|\((?!\()|[;&|)\n]")
 _PLAIN = re.compile(r"""[^\s;&|<>()\\'"`$]+""")
 _SPECIAL = re.compile(r"""[\\'"`$(){}]|(?<=\s)#""")
+SHELLS = r"(ba|da|k|z)?sh"
 _TIME = ("time", "-p")
 _TIME_PROGRAM = re.compile(r"time[ \t]+-(?!p\s)")  # the keyword has no other option
 _OPENERS = ("if", "then", "else", "elif", "do", "while", "until", "{", "!", *_TIME)

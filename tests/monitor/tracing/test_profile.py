@@ -78,17 +78,25 @@ def test_stop_ends_the_job_and_its_children_once_two_windows_agree(profile):
 
 
 @pytest.mark.parametrize("launcher", ["shell", "mpirun", "srun"])
-def test_stop_waits_for_the_jobs_checkpoint(profile, program, request, tmp_path, launcher):
+@pytest.mark.parametrize("in_script", [False, True])
+def test_stop_waits_for_the_jobs_checkpoint(profile, program, request, tmp_path, launcher, in_script):
     words, env = [], None
     if launcher == "mpirun":
         words = [program("mpirun.openmpi"), "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     elif launcher == "srun":
         words, env = ["srun", "--gpus=1"], request.getfixturevalue("slurm").env
     shell = ["sh", "-c", '"$@" >/dev/null 2>&1; touch next-step', "sh"]
-    done, _ = profile("--stop", "--", *shell, *words, *JOB, 1000, "saves", env=env)
+    done, _ = profile("--stop", "--", *shell, *words, *shell * in_script, *JOB, 1000, "saves", env=env)
     assert done.returncode == 0
     assert len(list(tmp_path.glob("checkpoint-*"))) == 1 + (launcher == "mpirun")
     assert not (tmp_path / "next-step").exists()
+
+
+def test_stop_signals_a_process_beside_a_launcher_only_once(profile, program, tmp_path):
+    mpirun = [program("mpirun.openmpi"), "--allow-run-as-root", "-n", "1"]
+    both = ["sh", "-c", f'{" ".join(map(str, JOB))} 1000 saves & "$@"', "sh"]
+    profile("--stop", "--", *both, *mpirun, *JOB, 1000, "saves")
+    assert len(list(tmp_path.glob("checkpoint-*"))) == 2
 
 
 def test_a_broken_compiler_setting_is_passed_over(profile, monkeypatch):

@@ -2,7 +2,6 @@
 
 import os
 import select
-import signal
 import socket
 import struct
 import threading
@@ -49,7 +48,6 @@ class NodeTracer:
         self._refusal: str | None = None
         self._summed: tuple[list[Events], list[Trace]] = ([], [])
         self._closing = False
-        self._terminated: set[int] = set()
         self._loaded_s = 0.0
         self._server = socket.socket(socket.AF_UNIX)
         self._thread = threading.Thread(target=self._serve, args=(f"\0gpudyno-{mark[:90]}",), daemon=True)
@@ -65,13 +63,10 @@ class NodeTracer:
         self._closing = True
         self._thread.join(_HANDING_OVER_S + 1)
 
-    def terminate_processes(self) -> None:
-        """Each only once, as GROMACS takes a second signal as a harsher order."""
-        for pid in {each.pid for each in self._connections if not each.is_gone} - self._terminated:
-            self._terminated.add(pid)
-            with suppress(OSError):
-                if pid:  # it is 0 for a process outside our PID namespace
-                    os.kill(pid, signal.SIGTERM)
+    @property
+    def pids(self) -> set[int]:
+        """One outside our PID namespace has none."""
+        return {each.pid for each in self._connections if each.pid and not each.is_gone}
 
     @property
     def has_answer(self) -> bool:

@@ -3,6 +3,7 @@
 import errno
 import os
 import tempfile
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -62,12 +63,16 @@ def has_answer(folder: Path) -> bool:
     return (folder / _ANSWERED).exists()
 
 
-def ask_ranks_to_end(folder: Path) -> None:
-    (folder / _ENDING).touch()
+def ask_ranks_to_end(folder: Path, told: Iterable[str]) -> None:
+    """`told` names the processes that have had their signal."""
+    write_whole(folder / _ENDING, " ".join(told))
 
 
-def ranks_must_end(folder: Path) -> bool:
-    return (folder / _ENDING).exists()
+def told_to_end(folder: Path) -> list[str] | None:
+    """None until the ranks must end."""
+    with suppress(OSError):
+        return (folder / _ENDING).read_text("utf-8").split()
+    return None
 
 
 def read(folder: Path, *, since: float) -> list[Report]:

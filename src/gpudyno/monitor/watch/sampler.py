@@ -21,6 +21,7 @@ from gpudyno.model.watch import Watch
 from gpudyno.monitor.watch import records
 from gpudyno.monitor.watch.node_history import NodeHistory
 from gpudyno.monitor.watch.request import STOP, Request
+from gpudyno.monitor.watch.stopping import TracedRanks
 
 # The interval in seconds, and the most of one core that the cards may take, and the threads as much again.
 _BRISK, _USUAL = (0.25, 0.025), (1.0, 0.01)
@@ -34,6 +35,7 @@ class Sampler:
         self._history = NodeHistory(request)
         self._machine: Machine | None = None
         self._terminated = False
+        self._ranks = TracedRanks(Path(request.folder), request.mark)
         self._tracer = None
         if request.trace:
             from gpudyno.monitor.tracing.node import NodeTracer
@@ -50,8 +52,8 @@ class Sampler:
                 self._tracer.add_load(history.newest_load, history.seconds - before_s)
             if request.interval_s or history.seconds >= job_due_s:
                 job_due_s = history.seconds + _cpu_time_of(history.sample_job) / self._pace[1]
-            if request.stop and self._tracer and records.ranks_must_end(Path(request.folder)):
-                self._tracer.terminate_processes()
+            if request.stop and self._tracer:
+                self._ranks.end_if_asked(self._tracer.pids)
             over = request.target == "pid" and history.job_has_ended
             if over or self._terminated or history.seconds >= (request.duration_s or float("inf")):
                 self._finish(interrupted=False)
@@ -65,6 +67,7 @@ class Sampler:
         self._finish(interrupted=sys.stdin.buffer.readline() != STOP)
 
     def _finish(self, *, interrupted: bool) -> None:
+        self._ranks.end_scripts()
         if self._tracer:
             self._tracer.close()
             if self._request.trace_file and (trace := self._tracer.chrome_trace()):

@@ -14,7 +14,7 @@ from itertools import chain, takewhile
 from pathlib import Path
 
 from gpudyno.launch.command import Command
-from gpudyno.launch.shell import Simple, Span, Syntax, line_number, syntax_of
+from gpudyno.launch.shell import SHELLS, Simple, Span, Syntax, line_number, syntax_of
 from gpudyno.model.errors import GpudynoError
 from gpudyno.runners.process import run_together
 from gpudyno.tuning.request import BatchScript
@@ -25,7 +25,6 @@ from gpudyno.tuning.trials.result import head_and_tail
 
 UNKNOWN = "gpudyno-unknown"  # stands for the output of a command that was not run
 
-SHELLS = r"(ba|da|k|z)?sh"
 _TIMEOUT_S = 120.0
 MOST_RECORDS = 300
 _HARMLESS = (

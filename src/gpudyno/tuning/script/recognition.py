@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from gpudyno.launch.launchers import program_name
 from gpudyno.launch.sbatch import Script, split_options
+from gpudyno.launch.shell import SHELLS
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.units import MIB
 from gpudyno.tuning.choice import known_line
 from gpudyno.tuning.request import BatchScript, Request
 from gpudyno.tuning.sandbox.files import small_text
-from gpudyno.tuning.script.evaluation import SHELLS
 from gpudyno.tuning.slurm import job_script
 
 _OF_THE_SUBMISSION = ("--parsable", "--wait", "-W", "--test-only", "--hold", "-H")
