@@ -15,9 +15,11 @@ from gpudyno.model.run import Run
 
 THREADS = "OMP_NUM_THREADS"
 # As in `-x NAME=4`, `--export=ALL,NAME=4`, `env NAME=4` and `-genv NAME 4`, with any quotes of a script.
-_PASSED_THREADS = re.compile(
-    rf"""((?<![^\0,="']){THREADS}=|-g?env\0{THREADS}\0)("[^"\0]*"|'[^'\0]*'|[^\0,"']*(,\d+)*)"""
+_PASSED = (
+    r"""((?<![^\0,="']){0}=|-g?env\0{0}\0)"""
+    r"""("[^"\0]*"|'[^'\0]*'|[^\0,"']*(,\d+|,(GPU|MIG)-[\w-]+)*)"""
 )
+_REMOVED = r",\x01|\x01,|(\0(-x|--env|--export))?[\0=]\x01(?!,)"  # with its comma, or its option
 
 
 @dataclass(frozen=True)
@@ -92,7 +94,9 @@ class Command:
     @property
     def sets_threads(self) -> bool:
         """Whether the line gives OMP_NUM_THREADS a value, before its launcher or through it."""
-        return THREADS in self.environment or bool(_PASSED_THREADS.search("\0".join(self.launcher)))
+        return THREADS in self.environment or bool(
+            re.search(_PASSED.format(THREADS), "\0".join(self.launcher))
+        )
 
     def with_share(self, share: float, ranks: int) -> Self:
         """For `share` times the nodes that the program's options were written for, with `ranks` in all."""
@@ -105,12 +109,15 @@ class Command:
         return self
 
     def with_variable(self, name: str, value: object) -> Self:
-        """A thread count that the launcher passes on outranks any other, so it is changed there."""
-        words, passed = _PASSED_THREADS.subn(lambda old: f"{old[1]}{value}", "\0".join(self.launcher))
-        if name != THREADS or not passed:
-            return self.with_environment(**{name: str(value)})
-        line = replace(self, launcher=tuple(words.split("\0")))
-        return line.with_environment(**{name: str(value)}) if name in self.environment else line
+        """A value that the launcher passes on outranks any other, so it is changed there. None removes it."""
+        text = None if value is None else str(value)
+        words, passed = re.subn(
+            _PASSED.format(re.escape(name)),
+            lambda old: "\x01" if text is None else f"{old[1]}{text}",
+            "\0".join(self.launcher),
+        )
+        line = replace(self, launcher=tuple(re.sub(_REMOVED, "", words).split("\0"))) if passed else self
+        return line if passed and name not in self.environment else line.with_environment(**{name: text})
 
     def with_environment(self, **values: str | None) -> Self:
         """None removes a variable."""

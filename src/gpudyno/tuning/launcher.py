@@ -5,6 +5,7 @@ import re
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import pairwise
 from typing import TypeVar
 
 from gpudyno.launch.command import THREADS, Command
@@ -16,6 +17,8 @@ from gpudyno.tuning.search.setting import Setting
 
 Line = TypeVar("Line", bound=Command)
 
+# The name after one of these may be a program's too, as in `-p test`.
+_NAMING = ("-x", "-p", "--partition", "-J", "--job-name", "-A", "--account", "-q", "--qos")
 # These tie GPUs to tasks or CPUs. srun refuses them beside another layout, or hands out the wrong GPUs.
 _GPU_OPTIONS = (
     *("--gres", "-G", "--gpus", "--gpus-per-node", "--gpus-per-socket", "--gpus-per-task", "--cpus-per-gpu"),
@@ -113,12 +116,18 @@ def _mpirun(program: str, setting: Setting, hardware: Hardware) -> list[str]:
     return [*options, "--oversubscribe"] if tasks and per_node > int(tasks[0]) else options
 
 
-def _without(words: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
-    """Up to a wrapper or container, whose own options may be spelt alike."""
-    end = next(
-        (at for at, word in enumerate(words) if shutil.which(word) and words[at - 1 : at] != ("-x",)),
-        len(words),
+def end_of_options(words: Sequence[str]) -> int:
+    """The place of a wrapper, container or program, whose own options may be spelt like a launcher's."""
+    programs = (
+        at
+        for at, (before, word) in enumerate(pairwise(("", *words)))
+        if before not in _NAMING and shutil.which(word)
     )
+    return next(programs, len(words))
+
+
+def _without(words: Sequence[str], names: Sequence[str]) -> tuple[str, ...]:
+    end = end_of_options(words)
     own = tuple(words[:end])
     while own != (fewer := with_option(own, names, None)):
         own = fewer

@@ -30,8 +30,8 @@ def correct(home, fake):
     for name, text in {"md.tpr": "", "md.log": DEFAULT, "in.1": "run 100\n", "in.2": ""}.items():
         (home / name).write_text(text)
 
-    def run(body, *, line=None, sweep=None, options=None, **changes):
-        (home / "job.sh").write_text(f"{HEADER}{body}\n")
+    def run(body, *, line=None, sweep=None, options=None, header=HEADER, **changes):
+        (home / "job.sh").write_text(f"{header}{body}\n")
         request = Request(words=("job.sh", "in.1"), folder=str(home), budget_s=180, sweep=sweep)
         hardware = Hardware(cores=tuple((n,) for n in range(16)), gpus=("4", "5"))
         with entered(with_script(request, line)) as (request, found):
@@ -81,7 +81,14 @@ def test_a_branch_that_is_not_taken_keeps_the_header_and_is_named(correct, body,
 
 
 @pytest.mark.parametrize(
-    "other", ["if false; then cd lammps; export A=/bin/lmp; echo gmx mdrun; fi", "srun -n 1 gmx grompp -c a"]
+    "other",
+    [
+        "if false; then cd lammps; export A=/bin/lmp; echo gmx mdrun; fi",
+        "srun -n 1 gmx grompp -c a",
+        "srun --mpi=pmix -n 1 gmx grompp",
+        "srun -l hostname",
+        "mpirun --version",
+    ],
 )
 def test_a_line_that_runs_under_any_header_does_not_keep_the_old_one(correct, other):
     script, _ = correct(f"{other}\n{LINE} &\nwait", threads=8)
@@ -97,6 +104,21 @@ def test_a_study_does_not_change_the_header_under_another_launch(correct):
     assert correct(RESTART, sweep=Sweep(), threads=8)[0].text.startswith(HEADER)
     with pytest.raises(UncorrectableError, match="may not run under another header"):
         correct("mpirun lmp -in in.1\nmpirun -np 4 solve", sweep=Sweep(), nodes=2, ranks=2)
+
+
+def test_a_line_must_fit_the_header_that_another_launch_keeps(correct):
+    header = HEADER.replace("-c 16", "-c 8")
+    assert correct(RESTART, header=header, threads=8)[0].text.startswith(header)
+    with pytest.raises(UncorrectableError, match="may not run under another header"):
+        correct(RESTART, header=header, threads=9)
+
+
+@pytest.mark.parametrize(("graphs", "count"), [("on", 1), ("off", 0)])
+def test_graphs_that_the_launcher_turns_on_follow_the_setting(correct, graphs, count):
+    script, _ = correct(
+        f"mpirun -np 1 -x GMX_CUDA_GRAPH=1 {LINE}", options={"graphs": graphs, "bonded": "gpu"}
+    )
+    assert script.text.count("GMX_CUDA_GRAPH") == count
 
 
 def test_copies_in_the_background_keep_the_header_and_are_not_pinned_to_the_same_cores(correct):

@@ -457,6 +457,29 @@ def test_threads_that_the_launcher_passes_on_are_changed_there(launcher, app, pr
     assert str(line_class(app).parse(old).with_threads(8)) == new
 
 
+@pytest.mark.parametrize(
+    ("launcher", "without"),
+    [
+        ("mpirun -x A={} -x BA=1", "mpirun -x BA=1"),
+        ("mpiexec -genv A {} -n 2", "mpiexec -n 2"),
+        ("srun --export=ALL,A={},B=2", "srun --export=ALL,B=2"),
+        ("srun --export=A={},ALL", "srun --export=ALL"),
+        ("A={0} srun env A={0} B=2", "srun env B=2"),
+        ("apptainer exec --env A={} a.sif", "apptainer exec a.sif"),
+    ],
+)
+def test_any_variable_that_the_launcher_passes_on_is_changed_or_removed_there(launcher, without):
+    line = line_class("lammps").parse(f"{launcher.format('0,GPU-1')} lmp")
+    assert str(line.with_variable("A", 5)) == f"{launcher.format(5)} lmp"
+    assert str(line.with_variable("A", None)) == f"{without} lmp"
+
+
+@pytest.mark.parametrize("launcher", ["srun", "srun -p test --ntasks {}", "mpirun -np {}"])
+def test_the_options_of_an_unknown_program_are_not_scaled_with_the_nodes(launcher):
+    old, new = (f"{launcher.format(ranks)} sh solve -n 100 --gpus 4".split() for ranks in (4, 8))
+    assert on_nodes(tuple(old), 2, 1) == tuple(w.replace("--ntasks", "-n") for w in new)
+
+
 def test_copies_keep_their_threads_when_they_lose_the_launcher():
     line = line_class("cp2k").parse("mpirun -x OMP_NUM_THREADS=2 cp2k.psmp in").with_threads(4)
     copy = laid_out(line, Setting(threads=4, copies=2), Hardware(cores=((0,),)))

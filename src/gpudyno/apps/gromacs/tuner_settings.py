@@ -130,7 +130,9 @@ def with_options(
         wanted |= enabling if direct == "on" else dict.fromkeys(enabling)
         wanted[_NO_DIRECT] = "1" if direct == "off" and not enabling else None
     inherited = [name for name, value in wanted.items() if value is None and name in os.environ]
-    return line.with_environment(**wanted), inherited
+    for name, value in wanted.items():
+        line = line.with_variable(name, value)
+    return line, inherited
 
 
 def with_fix(setting: Setting, fix: Fix) -> Setting:

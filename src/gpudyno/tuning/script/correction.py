@@ -118,13 +118,20 @@ def _require_room(found: Found, app: Application, setting: Setting) -> None:
         raise UncorrectableError(
             "the script runs several copies at once, and each would need more cores or GPUs", sizes
         )
-    if found.request.sweep and found.script.has_header:
-        asked = header.job("", "")
-        cpus = (asked.tasks or setting.nodes) * (asked.cpus_per_task or 1)
-        lacks = setting.cores > cpus or setting.gpus * setting.nodes > (asked.gpus or 0)
-        # A trial that ran in a job with this header has shown that it fits.
-        if setting.nodes != (asked.nodes or 1) or (lacks and not (found.script.submitted or asked.exclusive)):
-            raise UncorrectableError("the script's other launches may not run under another header", sizes)
+    if not found.script.has_header:
+        return
+    asked, gpus = header.job("", ""), setting.gpus * setting.nodes
+    lacks = (
+        setting.cores > (asked.tasks or setting.nodes) * (asked.cpus_per_task or 1),
+        gpus > (asked.gpus or 0),
+    )
+    moves = setting.nodes != (asked.nodes or 1)
+    if not found.request.sweep:  # what the user's own line takes is known to fit
+        lacks = lacks[0] and setting.cores > own.cores, lacks[1] and gpus > own.gpus * own.nodes
+        moves = setting.nodes > max(asked.nodes or 1, own.nodes)
+    # A trial that ran in a job with this header has shown that it fits.
+    if moves or (any(lacks) and not (found.script.submitted or asked.exclusive)):
+        raise UncorrectableError("the script's other launches may not run under another header", sizes)
 
 
 def _for_any_job(line: Command, found: Found, app: Application) -> tuple[Command, dict[str, str]]:

@@ -29,7 +29,8 @@ _ONLY_NAMES_ONE = (
     r"|module|ml|spack|conda|source|\."
 )
 _ONLY_ASKS = {"-h", "-help", "--help", "-version", "--version", "help"}
-_ONE_RANK = r"((-n|-np|-N|--ntasks|--nodes)[= ]?1 )+[^-]"  # and no other option
+_ONE_RANK = r"((-n|-np|-N|--ntasks|--nodes)[= ]?1 |--mpi=\S+ )+[^-]"  # and no other option
+_ANY_RANKS = r"(-l |--label )?(hostname|nvidia-smi|echo|mkdir|cp|rm|--version|-V)( |$)"
 SHELL_PREFIX = ("exec", "nohup", "eval")
 _SHOWN = "|".join([r"OMP_\w+|\w+_VISIBLE_DEVICES", *(spec(app).variables for app in APPS)])
 _ONLY_PRINTS = ("set", "echo", "printf", "date", "hostname", "pwd", "exit")
@@ -182,10 +183,13 @@ def _starts(words: Sequence[str]) -> bool:
 
 
 def _needs_header(words: Sequence[str]) -> bool:
-    """A helper on one rank, such as `srun -n 1 gmx grompp`, runs under any header."""
-    launch = find_launch(words) if _starts(words) else None
-    helps = launch and launch.ranks == 1 and re.match(_ONE_RANK, " ".join((*launch.options, *launch.rest)))
-    return _is_launch(words) or bool(launch and not helps)
+    """A helper such as `srun hostname` or `srun -n 1 gmx grompp` runs under any header."""
+    if _is_launch(words):
+        return True
+    if not (launch := find_launch(words) if _starts(words) else None):
+        return False
+    after = " ".join((*launch.options, *launch.rest))
+    return not (re.match(_ANY_RANKS, after) or (launch.ranks == 1 and re.match(_ONE_RANK, after)))
 
 
 def _is_launch(words: Sequence[str]) -> bool:

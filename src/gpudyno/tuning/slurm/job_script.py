@@ -11,7 +11,7 @@ from gpudyno.launch.sbatch import GPUS, NODES, TASKS, Script
 from gpudyno.model.app import APPS, spec
 from gpudyno.model.errors import GpudynoError
 from gpudyno.tuning.choice import known_line
-from gpudyno.tuning.launcher import starter
+from gpudyno.tuning.launcher import end_of_options, starter
 from gpudyno.tuning.sandbox.files import small_text
 
 LOGIN_SHELL = "#!/bin/bash -l"
@@ -75,13 +75,14 @@ def on_nodes(words: tuple[str, ...], nodes: int, own: int, tasks: int | None = N
     program = len(words) - len(known[1].arguments) - 1 if known else len(words)
     if nodes == own or not (found := starter(words[:program])):
         return words
-    options = found.options
+    end = len(found.options) if known else end_of_options(found.options)
+    options = found.options[:end]
     for names in (found.launcher.ranks, *((NODES, GPUS) if found.launcher is SRUN else ())):
         if total := option(options, *names):
             options = with_option(options, names, _scaled(total, nodes, own))
     ranks = found._replace(options=options).ranks or int(_scaled(str(tasks or own), nodes, own))
     rest = known[1].with_share(nodes / own, ranks).words[len(known[1].launcher) :] if known else ()
-    return (*found.head, *options, *found.rest, *rest)
+    return (*found.head, *options, *found.options[end:], *found.rest, *rest)
 
 
 def _scaled(total: str, nodes: int, own: int) -> str:
