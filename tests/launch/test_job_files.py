@@ -29,6 +29,13 @@ def job(line="sbatch job.sh", number="12"):
         ),
         (job("sbatch -o /dev/null job.sh 7"), "N=${1:-5}\nlmp > o${N}", ["/w/o7", "/w/log.lammps"]),
         (job("sbatch -o /dev/null job.sh"), "srun -o %x-%j cp2k.psmp -i a -o b", ["/w/md-15", "/w/b"]),
+        (job("sbatch -o /dev/null job.sh"), "cd a && gmx mdrun -g x; date > y", ["/w/a/x.log"]),
+        (
+            job("sbatch -o /dev/null job.sh"),
+            "(cd a; gmx mdrun -g x)\ngmx mdrun -g y",
+            ["/w/a/x.log", "/w/y.log"],
+        ),
+        (job("sbatch -o /dev/null job.sh"), "lmp -l a \\\n 2>&1 | tee b && ls > c", ["/w/b", "/w/a"]),
     ],
 )
 def test_where_a_job_wrote(accounted, script, files):

@@ -49,6 +49,61 @@ def test_other_steps_keep_their_variables_and_their_header(line, other):
     assert started(lines) == [f"4, {OTHER}", f"16,1 {NEW}", f"4, {OTHER}"]
 
 
+@pytest.mark.parametrize(
+    "lines",
+    [
+        f"cd . && {OLD}",
+        f"export OMP_NUM_THREADS=16; {OLD}; true",
+        f"(cd .; {OLD})",
+        f"true && \\\n{OLD}",
+        f"if false; then {OLD} -cpi; else {OLD}; fi",
+        f'MDRUN="gmx mdrun"\n$MDRUN -s md.tpr {OPTIONS}',
+        'A="-ntmpi 4 -ntomp ${SLURM_CPUS_PER_TASK:-1} -pme cpu"\ngmx mdrun -s md.tpr $A',
+    ],
+)
+def test_a_launch_is_found_wherever_it_stands(lines):
+    [line] = started(edit(lines)[0])
+    assert line.endswith(f",1 {NEW}")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        f"{OLD} && gmx mdrun -s post.tpr",
+        f"A=md\nB=post\ngmx mdrun -s $A.tpr {OPTIONS}\ngmx mdrun -s ${{B}}.tpr {OPTIONS}",
+        f'A=md\ngmx mdrun -s "$A.tpr" {OPTIONS}\nA=post\ngmx mdrun -s "$A.tpr" {OPTIONS}',
+        f"gmx mdrun -s ${{A}}md.tpr {OPTIONS}\ngmx mdrun -s ${{A}}post.tpr {OPTIONS}",
+        f"{OLD}\ngmx mdrun -s md.tpr -rerun md.xtc",
+    ],
+)
+def test_the_line_of_the_log_is_corrected_though_another_follows(lines):
+    assert started(edit(lines)[0]) == [f",1 {NEW}", started([lines])[1]]
+
+
+def test_an_input_that_a_line_names_picks_it_in_any_application():
+    run = Run(source="log", app="namd", input_name="eq.conf")
+    text = "#!/bin/sh\nnamd3 eq.conf\nnamd3 prod.conf\nI don't see why it is slow."
+    [pair] = pair_scripts([run], [JobScript(source="job.sh", text=text)]).values()
+    assert pair.run.job.command == "namd3 eq.conf"
+
+
+@pytest.mark.parametrize(
+    ("other", "cpus"),
+    [
+        ("gmx mdrun -deffnm npt -ntmpi 1 -ntomp $OMP_NUM_THREADS", 32),
+        ("gmx mdrun -deffnm npt -ntomp ${SLURM_CPUS_PER_TASK}", 32),
+        ("srun gmx grompp -f md.mdp", 32),
+        ("gmx mdrun -version", 32),
+        ("gmx mdrun -deffnm npt -ntomp 4", 16),
+        ("gmx mdrun -deffnm npt -ntmpi $SLURM_CPUS_PER_TASK", 16),
+    ],
+)
+def test_the_header_grows_unless_another_step_could_fail(other, cpus):
+    export, header = "export OMP_NUM_THREADS=$SLURM_CPUS_PER_TASK", "#SBATCH --cpus-per-task={}".format
+    lines, _ = edit(export, other, OLD, header=header(16), fix=replace(FIX, threads=32))
+    assert lines[0] == header(cpus)
+
+
 def test_an_export_does_not_cut_a_chain():
     assert started(edit("false &&", OLD, "true")[0]) == []
 
@@ -123,11 +178,10 @@ def test_a_line_after_a_loop_and_in_a_function_that_runs_once_is_corrected():
         (["step() {", "gmx mdrun -deffnm $1", "}", "step em; step md"], {}, "several times"),
         (["function f {", OLD, "}", "for d in *; do cd $d; f; done"], {}, "several times"),
         (["gmx mdrun -deffnm $A", "gmx mdrun -deffnm $B"], {}, "either line 3 or line 4"),
-        (["gmx mdrun -deffnm ${A}_em"], {}, "another input"),
         (['gmx mdrun -s md.tpr "$@"'], {}, "a variable on line 3"),
         (['true && A="-pme cpu"', "gmx mdrun -s md.tpr $A"], {}, "a variable on line 4"),
         (["$MPI gmx_mpi mdrun -s md.tpr"], {"thread_mpi": False}, "a variable on line 3"),
-        (["cat > job <<EOF", OLD, "EOF"], {}, "not a launch line"),
+        (["N=md; true && N=em", "gmx mdrun -deffnm $N", "gmx mdrun -deffnm $B"], {}, "either line 4"),
         ([OLD], {"shell": "tcsh"}, "not written for bash"),
         ([OLD, OTHER], {"header": "#SBATCH -c 16", "fix": Fix(needs_gpu=True)}, "needs a GPU"),
         ([f"srun {OLD}", OTHER], {"fix": Fix(ranks=8, threads=2), "thread_mpi": False}, "needs 8 tasks"),
@@ -158,6 +212,12 @@ def test_a_script_that_is_not_for_slurm_gets_its_line_corrected(head):
     assert [found.summary for found in report.findings] == [found.summary for found in explained().findings]
 
 
+@pytest.mark.parametrize("gap", ["\xa0", " \\  \n"])
+def test_spaces_that_a_paste_added_do_not_cut_the_line(gap):
+    clean, pasted = (f"#!/bin/sh\n{LINE.replace(' ', each)}\n" for each in (" ", gap))
+    assert gpudyno.draw(explained(pasted), "script") == gpudyno.draw(explained(clean), "script")
+
+
 def test_slurm_s_script_outranks_a_plain_one():
     report = explained(f"#!/bin/sh\n{LINE}\n", f"#!/bin/sh\n#SBATCH -c 2\n{LINE}\n")
     assert "#SBATCH" in gpudyno.draw(report, "script")
@@ -168,6 +228,8 @@ def test_slurm_s_script_outranks_a_plain_one():
     [
         (f"while true; do\n{LINE}\ndone", "runs several times"),
         ("gmx mdrun -s other.tpr", "none of the logs"),
+        ("gmx mdrun -deffnm ${A}_em", "none of the logs"),
+        (f"cat > job <<EOF\n{LINE}\nEOF", "none of the logs"),
         ("python train.py", "starts no program"),
     ],
 )

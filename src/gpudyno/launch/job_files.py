@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 from pathlib import PurePath
 from typing import NamedTuple
 
-from gpudyno.launch.jobs import statements_of
 from gpudyno.launch.launchers import program_name
 from gpudyno.launch.options import option
 from gpudyno.launch.sbatch import Script, split_options
+from gpudyno.launch.script_steps import Steps, assigned, words_of
 from gpudyno.model.accounting import AccountedJob
 from gpudyno.model.app import APPS, spec
 from gpudyno.model.modules import app_part
@@ -22,7 +22,7 @@ _RESOURCES = (
 )
 _ASKS_FOR_GPUS = re.compile(r"-G|--gpus|--gres.*gpu").match
 _REDIRECTION = re.compile(r"""(>>?|\btee(?: -a)? )\s*((?:"[^"]*"|[^\s<>|&;])+)""")
-_REDIRECTS_OUTPUT = re.compile(r"(?:(?!&&|\|\||;).)*?(?<![2>])>(?!&|>?\s*/dev/std)").match
+_REDIRECTS_OUTPUT = re.compile(r"(?<![2>])>(?!&|>?\s*/dev/std)").search
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-[^}]*)?\}")
 _LONGEST_VALUE = 4096
 
@@ -31,7 +31,9 @@ class OutputFile(NamedTuple):
     path: PurePath
     appended: bool = False  # so that it may also hold the runs of earlier jobs
     expected: bool = False  # so that its absence is worth a word
-    launches: frozenset[int] = frozenset()  # the script's lines whose runs it holds, unless it is the job's
+    launches: frozenset[int] = (
+        frozenset()
+    )  # the script's commands whose runs it holds, unless it is the job's
     off_screen: bool = False  # so that the job's own output does not have these runs
 
 
@@ -117,23 +119,30 @@ def _named_logs(job: AccountedJob, script: Script) -> Iterator[OutputFile]:
         text = _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], match[0]), word)
         return re.sub("[\"']", "", text)[:_LONGEST_VALUE]
 
-    launches = {each.first: (app, each) for app in APPS for each in statements_of(script, app)}
-    for number, line in enumerate(script.lines):
-        if match := re.match(r"\s*(?:export )?(\w+)=(\S*)\s*(?:#|$)", line):
-            variables[match[1]] = expanded(match[2])
-        elif match := re.match(r"(?:.*(?:&&|;))?\s*cd +([^\s;&|]+)", line[:_LONGEST_VALUE]):
-            variables["PWD"] = str(PurePath(variables["PWD"], expanded(match[1])))
-        if number not in launches:
+    steps = Steps.readable(f"{script}\n")
+    apps = {each.words[0].start: app for app in APPS for each in steps.launches_of(app)}
+    folders = [(steps.subshells(0), PurePath(job.folder))]  # a cd ends with its subshell
+    for command in steps.syntax.commands:
+        for name, value in assigned(command):
+            variables[name] = expanded(value)
+        start, moves = command.words[0].start, command.words[0].text == "cd" and command.words[1:]
+        if not (moves or start in apps):
             continue
-        app, statement = launches[number]
-        words, folder = " ".join(map(expanded, statement.words)).split(), PurePath(variables["PWD"])
-        redirections = [(way, expanded(name)) for way, name in _REDIRECTION.findall(statement.tail)]
+        within = steps.subshells(start)
+        folder = next(path for shells, path in reversed(folders) if within[: len(shells)] == shells)
+        if moves:
+            folders.append((within, folder / expanded(moves[0].text)))
+            variables["PWD"] = variables["PWD"] if within else str(folders[-1][1])
+            continue
+        app, words = apps[start], " ".join(map(expanded, words_of(command))).split()
+        tail = steps.pipeline(command)
+        redirections = [(way, expanded(name)) for way, name in _REDIRECTION.findall(tail)]
         is_program = re.compile(spec(app).program).fullmatch
         at = next((at for at, word in enumerate(words) if is_program(program_name(word))), 0)
         srun = words[:at] if "srun" in map(program_name, words[:at]) else []
-        off_screen = bool(option(srun, *_OUTPUT)) or _is_off_screen(app, words[at:], statement.tail)
+        off_screen = bool(option(srun, *_OUTPUT)) or _is_off_screen(app, words[at:], tail)
         for file in _written_by(app, srun, words[at:], redirections, job):
-            yield file._replace(path=folder / file.path, launches=frozenset({number}), off_screen=off_screen)
+            yield file._replace(path=folder / file.path, launches=frozenset({start}), off_screen=off_screen)
 
 
 def _is_off_screen(app: str, words: Sequence[str], tail: str) -> bool:

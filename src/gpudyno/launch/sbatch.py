@@ -1,4 +1,4 @@
-"""A Slurm batch script: what it asks for, its commands, and edits that leave the rest as it is."""
+"""A Slurm batch script: what it asks for, and edits that leave the rest as it is."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -23,25 +23,6 @@ _SWITCHES = (
     r"|contiguous|spread-job|no-kill|test-only|use-min-nodes|reboot)"
 )
 _RESOURCES = r"node|task|cpu|gpu|gres|exclusive| -[NncG]"
-_WORD = r"""(?:"[^"]*"|'[^']*'|\$\([^()]*\)|[^\s<>|&;])+"""
-NOT_A_LAUNCH = re.compile(
-    r"\s*(#|(echo|printf|module|ml|spack|conda|source|export|which|cd|pushd|cp|mv|rm|ln|ls|mkdir|rsync|tar) )"
-)
-
-
-@dataclass(frozen=True)
-class Statement:
-    """A command with its continuation lines. The words keep their quotes and variables."""
-
-    first: int
-    last: int
-    indent: str
-    words: tuple[str, ...]
-    tail: str  # from the first redirection, separator or comment on
-
-    @property
-    def text(self) -> str:
-        return " ".join(self.words)
 
 
 @dataclass(frozen=True)
@@ -54,17 +35,6 @@ class Script:
 
     def __str__(self) -> str:
         return "\n".join(self.lines)
-
-    def statements(self) -> Iterator[Statement]:
-        first, parts = 0, []
-        for number, line in enumerate(self.lines):
-            parts.append(line.removesuffix("\\"))
-            if line.endswith("\\") and not line.lstrip().startswith("#"):
-                continue
-            text = " ".join(parts)
-            if not NOT_A_LAUNCH.match(text):
-                yield _statement(first, number, text)
-            first, parts = number + 1, []
 
     def value(self, names: Sequence[str]) -> str | None:
         """The last directive wins."""
@@ -202,15 +172,3 @@ def split_options(words: Sequence[str]) -> tuple[list[Sequence[str]], Sequence[s
         options.append(words[:size])
         words = words[size:]
     return options, words
-
-
-def _statement(first: int, last: int, text: str) -> Statement:
-    indent = text[: len(text) - len(text.lstrip())]
-    words, end = [], 0
-    for match in re.finditer(_WORD, text):
-        redirects = match[0].isdecimal() and text.startswith((">", "<"), match.end())
-        if text[end : match.start()].strip() or match[0].startswith("#") or redirects:
-            break
-        words.append(match[0])
-        end = match.end()
-    return Statement(first, last, indent, tuple(words), text[end:])

@@ -3,28 +3,27 @@
 import re
 from collections.abc import Iterator, Sequence
 from difflib import SequenceMatcher
-from fnmatch import fnmatchcase
 
 from msgspec.structs import replace
 
 from gpudyno.launch import sbatch
 from gpudyno.launch.command import Command
-from gpudyno.launch.sbatch import Script, Statement
+from gpudyno.launch.jobs import fits_of
+from gpudyno.launch.sbatch import Script
 from gpudyno.launch.script_header import may_grow, size_of, with_resources, with_step_size, within_header
-from gpudyno.launch.script_line import fixed_line, parsed, with_line, words_of
-from gpudyno.launch.script_steps import Steps
+from gpudyno.launch.script_line import fixed_line, parsed, with_line
+from gpudyno.launch.script_steps import Steps, words_of
 from gpudyno.launch.shell import Simple
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.finding import Finding, Fix
 from gpudyno.model.job import NOT_CORRECTED
 from gpudyno.model.run import Run
 
-_RESTART = r" -cpi(?: [^-\s]\S*)?| -(?:no)?append\b"
-_VARIABLE = r"\$(?:\w+|\{[^}]*\}|\([^)]*\))"
+_RESTART = r" -(?:cpi|s)(?: [^-\s]\S*)?(?!\S)| -(?:no)?append\b"
 
 
 def with_corrected_script(
-    findings: Sequence[Finding], run: Run, script: Script, statement: Statement
+    findings: Sequence[Finding], run: Run, script: Script, statement: Simple
 ) -> tuple[Run, tuple[Finding, ...]]:
     """The run's `next` gets the script, and so does the `try` of the first finding that it mends."""
     own = (found for found in findings if found.fix and found.source == run.source)
@@ -63,7 +62,7 @@ def _changes(old: Sequence[str], new: Sequence[str]) -> Iterator[str]:
             yield from (f"+ {line}" for line in new[new_start:new_end])
 
 
-def corrected(script: Script, statement: Statement, fix: Fix, run: Run) -> tuple[Script, list[str]]:
+def corrected(script: Script, statement: Simple, fix: Fix, run: Run) -> tuple[Script, list[str]]:
     """With notes on what was left alone. A GpudynoError says why no edit is safe."""
     if re.match(r"#!.*(csh|fish)\b", script.lines[0]):
         raise GpudynoError("it is not written for bash or sh")
@@ -75,11 +74,11 @@ def corrected(script: Script, statement: Statement, fix: Fix, run: Run) -> tuple
     job, kept = run.job, False
     if job and not alone:
         if fix.needs_gpu and not job.gpus:
-            raise GpudynoError("the job needs a GPU, and one more could stop its other launch lines")
+            raise GpudynoError("the job needs a GPU, which could make its other launch lines fail")
         kept = not may_grow(steps, targets, job, tasks, cpus)
         fix = within_header(script, job, fix, run, tasks, cpus, notes) if kept else fix
     text = steps.text
-    for command in sorted(targets, key=steps.line, reverse=True):
+    for command in sorted(targets, key=lambda each: each.words[0], reverse=True):
         written, line = fixed_line(steps, command, fix, run, notes)
         line = with_step_size(line, job, *_needs(line, fix, run), kept=kept) if job else line
         exports = alone and len(targets) == 1 and steps.stands_alone(command.words[0].start)
@@ -97,50 +96,34 @@ def corrected(script: Script, statement: Statement, fix: Fix, run: Run) -> tuple
     return script, list(dict.fromkeys(notes))
 
 
-def _same_run(steps: Steps, statement: Statement, run: Run) -> tuple[list[Simple], list[str]]:
+def _same_run(steps: Steps, command: Simple, run: Run) -> tuple[list[Simple], list[str]]:
     """The run's command, then those that restart it in other branches, and notes on those that might."""
-    names = {
-        at: line.input_name
-        for at, each in enumerate(steps.launches)
-        if (line := parsed(steps.expanded(words_of(each)), run))
-    }
-    here = (at for at in names if statement.first < steps.line(steps.launches[at]) <= statement.last + 1)
-    if (own := next(here, None)) is None:
-        raise GpudynoError(f"line {statement.first + 1} is not a launch line that gpudyno can edit")
-    command, notes = steps.launches[own], []
-    number, blocks = steps.line(command), steps.blocks(command.words[0].start)
+    fits, number = fits_of(steps, run), steps.line(command)
+    if not parsed(steps.expanded(words_of(command)), run):
+        raise GpudynoError(f"line {number} is not a launch line that gpudyno can edit")
     if steps.repeats(command):
         raise GpudynoError(f"line {number} runs several times, and the fix may not suit the other runs")
-    if not _may_name(names[own], run):
-        raise GpudynoError(f"line {number} names another input than the log does")
-    targets = [command]
-    for at, name in names.items():
-        other = steps.launches[at]
-        if at == own or not _may_name(name, run):
-            continue
-        alike = sorted(re.sub(_RESTART, "", other.text).split()) == sorted(
-            re.sub(_RESTART, "", command.text).split()
-        )
+    own, blocks = next(fit for fit in fits if fit.command == command), steps.blocks(command.words[0].start)
+    targets, notes = [command], []
+    for other in sorted((fit for fit in fits if fit is not own), key=lambda fit: fit.command.words[0]):
+        alike = other.name == own.name and _apart_from_restart(other.command) == _apart_from_restart(command)
+        line = steps.line(other.command)
         if (
             alike
             and blocks
             and blocks[-1].text in ("if", "case")
-            and steps.blocks(other.words[0].start) == blocks
+            and steps.blocks(other.command.words[0].start) == blocks
         ):
-            targets.append(other)
-        elif "$" in (names[own] or "") and name != names[own]:
-            raise GpudynoError(f"either line {steps.line(other)} or line {number} may have started this run")
-        else:
-            notes.append(
-                f"The original script's line {steps.line(other)} was left alone, as it may start another run."
-            )
+            targets.append(other.command)
+        elif "*" in (own.name or "") and other.likeness == own.likeness:
+            raise GpudynoError(f"either line {line} or line {number} may have started this run")
+        elif other.is_named or not own.is_named:
+            notes.append(f"The original script's line {line} was left alone, as it may start another run.")
     return targets, notes
 
 
-def _may_name(name: str | None, run: Run) -> bool:
-    return not (name and run.input_name) or fnmatchcase(
-        run.input_name, re.sub(_VARIABLE, "*", name.replace('"', ""))
-    )
+def _apart_from_restart(command: Simple) -> list[str]:
+    return sorted(re.sub(_RESTART, "", command.text).split())
 
 
 def _needs(line: Command, fix: Fix, run: Run) -> tuple[int | None, int | None]:

@@ -10,13 +10,16 @@ from gpudyno.launch import sbatch
 from gpudyno.launch.command import Command
 from gpudyno.launch.launchers import find_launch
 from gpudyno.launch.sbatch import Script
-from gpudyno.launch.script_steps import Steps
+from gpudyno.launch.script_steps import Steps, words_of
 from gpudyno.launch.shell import Simple
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.finding import Fix
 from gpudyno.model.job import BatchJob
 from gpudyno.model.run import Run
 from gpudyno.model.units import counted
+
+_FOLLOWS_CPUS = r"""["']?\$\{?(?:SLURM_CPUS_\w+|OMP_NUM_THREADS)\b"""
+_AS_THREADS = rf"(?:_THREADS=|_CPUS_PER_TASK=|--cpus-per-task[= ]| -c | -ntomp ){_FOLLOWS_CPUS}"
 
 
 def size_of(tasks: int, cpus: int | None) -> str:
@@ -27,10 +30,17 @@ def size_of(tasks: int, cpus: int | None) -> str:
 def may_grow(
     steps: Steps, targets: Sequence[Simple], job: BatchJob, tasks: int | None, cpus: int | None
 ) -> bool:
-    """More CPUs for each task harm no other step, unless the script sizes that step by them."""
-    uses = [len(re.findall(r"SLURM_\w*CPU", text)) for text in (steps.text, *(each.text for each in targets))]
-    more = tasks == (job.tasks or job.nodes or 1) and (cpus or 1) > (job.cpus_per_task or 1)
-    return more and uses[0] == sum(uses[1:])
+    """More CPUs for each task harm no step that takes them as threads. Ranks may be too many for the
+    input, and mdrun refuses a thread count of its own that OMP_NUM_THREADS contradicts."""
+    if tasks != (job.tasks or job.nodes or 1) or (cpus or 1) <= (job.cpus_per_task or 1):
+        return False
+    others = [each.text for each in steps.syntax.commands if each not in targets]
+    uses = [text for text in others if re.search(r"SLURM_\w*CPU", text) and not text.startswith("echo ")]
+    lines = (" ".join(steps.expanded(words_of(each))) for each in steps.launches if each not in targets)
+    return not uses or not any(
+        re.search(r"SLURM_\w*CPU|\$\{?OMP_NUM_THREADS| -nt(omp)? ", re.sub(_AS_THREADS, "", text))
+        for text in (*uses, *lines)
+    )
 
 
 def within_header(

@@ -10,17 +10,13 @@ from msgspec.structs import replace
 
 from gpudyno.launch.command import Command, line_class
 from gpudyno.launch.launchers import find_launch
-from gpudyno.launch.script_steps import Steps
+from gpudyno.launch.script_steps import Steps, words_of
 from gpudyno.launch.shell import Simple
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.finding import Fix
 from gpudyno.model.run import Run
 
 _THREADS = "OMP_NUM_THREADS"
-
-
-def words_of(command: Simple) -> list[str]:
-    return [word.text for word in command.words]
 
 
 def parsed(words: Sequence[str], run: Run) -> Command | None:

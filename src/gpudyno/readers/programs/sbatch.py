@@ -17,6 +17,8 @@ def read(log: Log) -> Iterator[JobScript]:
     for_slurm = _SLURM in log.text
     if log.text.lstrip().startswith("#") and (for_slurm or _starts_an_application(log)):
         written = log.original.removeprefix("\ufeff").replace("\r\n", "\n")  # sbatch refuses DOS line ends
+        # A paste adds these spaces. The script that ran had none, or its lines would have broken there.
+        written = re.sub(r"(?m)(?<=\\)[ \t]+$", "", written.replace("\xa0", " "))
         text = written if written.lstrip().startswith("#") else log.text[1:]
         yield JobScript(source=log.source, text=text, for_slurm=for_slurm)
 
