@@ -24,7 +24,8 @@ _SECONDS = re.compile(r"\[ *(?P<seconds>\d+\.\d+)\]|^\d+,\d+,(?P<microseconds>\d
 _PROCESS = re.compile(r"pid='?(?:(\d+)|<unknown>)'?, (?:name=([^,]*), )?")
 _NEW_ACTION = re.compile(r"to 0x[\da-f]+ \(([^)]+)\)")
 _GRAVITY = re.compile(r"\b(?:Non-?[Ff]atal|Fatal)\b")
-BOOT = rf"Linux version \d|^{BOOT_MARK.pattern}"
+# Prose, as in "Rocky Linux version 9.3", is no boot.
+BOOT = rf"(?<![A-Za-z] )Linux version \d+\.\d+\.\d|^{BOOT_MARK.pattern}"
 _BOOT = re.compile(BOOT)
 _DRIVER_LOAD = "NVRM: loading NVIDIA"
 _PROBE_FAILED = "NVRM: The NVIDIA probe routine failed"

@@ -2,13 +2,15 @@
 print the oldest first."""
 
 import re
-from collections.abc import Mapping
+from bisect import bisect
+from collections.abc import Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import accumulate, islice, pairwise
 from typing import NamedTuple
 
 LINES_THAT_SHOW_ORDER = 5000
 BOOT_MARK = re.compile(r"-- (?:Boot [\da-f]+|Reboot) --")
+UNNAMED_HOST = " localhost"  # early in a boot
 
 _DAY_S = 86_400
 _YEAR_S = 366 * _DAY_S
@@ -22,6 +24,8 @@ _SYSLOG_DATE = re.compile(rf"(?P<month>{'|'.join(_MONTHS)}) {_TIME}(?: (?P<year>
 _COUNTER = re.compile(r"\[ ?\d+\.\d+\]|^\d{10}\.\d+|\b\d\d \d\d:\d\d:\d\d")
 _MESSAGE = re.compile(r"NVRM|Linux version")  # these go on with the date of a build
 _FILE = re.compile(r"[\w./-]*(?:log|dmesg|messages)[\w.-]*(?=:)")
+_HOST = re.compile(rf"(?!{UNNAMED_HOST}) [\w.-]+ kernel: |^[\w.-]+: ")
+_PROMPT = re.compile(r"(?:> ?)*(?:\(\S+\) )?(?:\[[^]]*\]|\S*) ?[$#] \w")
 _LONGEST_PREFIX = 160
 
 
@@ -39,6 +43,7 @@ class _Stamp(NamedTuple):
     date: _Date | None
     counter: float | None
     file: str | None  # as grep names it
+    host: str | None
 
 
 class Order:
@@ -49,13 +54,23 @@ class Order:
 
     def is_later(self, line: int, than: int) -> bool:
         """False if that is not sure."""
+        below, above = self._stamp(line), self._stamp(than)
+        if below.host and above.host and below.host != above.host:
+            return False
         new, old = self._date(line), self._date(than)
         if new and old and new != old:
             return new.is_after(old)
         if new or old:
-            return new == old and line > than and self._trend == "rising"
-        same_file = self._stamp(line).file == self._stamp(than).file
-        return line > than and same_file and self._trend != "other"
+            return new == old and line > than and self._date_trend == "rising"
+        if above.counter is not None and not self._may_follow(line, above.counter):
+            return False
+        one_output = below.file == above.file and bisect(self._prompts, line) == bisect(self._prompts, than)
+        return line > than and one_output and self._counter_trend != "other"
+
+    def _may_follow(self, line: int, counter: float) -> bool:
+        """Only a boot starts the count again. A line with no count, as of /proc/version, is not the log's."""
+        text, own = self._lines.get(line, ""), self._stamp(line).counter
+        return bool(BOOT_MARK.search(text)) if own is None else own >= counter or "NVRM" not in text
 
     def _stamp(self, line: int) -> _Stamp:
         return _stamp(self._lines.get(line, "")[:_LONGEST_PREFIX])
@@ -68,7 +83,7 @@ class Order:
             next(filter(None, (self._stamp(line + way * step).date for step in (1, 2, 3))), None)
             for way in (-1, 1)
         )
-        if above and not below and self._trend == "rising":
+        if above and not below and self._date_trend == "rising":
             return above._replace(seconds=above.seconds + 1)
         if not (above and below):
             return None
@@ -76,14 +91,29 @@ class Order:
         return later and later._replace(seconds=later.seconds - 0.001)
 
     @cached_property
-    def _trend(self) -> str:
-        """How the stamps go down the page: "rising", "flat" (also if there are none) or "other"."""
-        stamps = [self._stamp(line) for line in islice(self._lines, LINES_THAT_SHOW_ORDER)]
-        dates = [(stamp.date.year or 0) * _YEAR_S + stamp.date.seconds for stamp in stamps if stamp.date]
-        for times in (dates, [stamp.counter for stamp in stamps if stamp.counter is not None]):
-            if rises := [new > old for old, new in pairwise(times) if new != old]:
-                return "rising" if 2 * sum(rises) > len(rises) else "other"
-        return "flat"
+    def _prompts(self) -> list[int]:
+        """The lines at which the output of another command begins."""
+        return sorted(number for number, text in self._lines.items() if _PROMPT.match(text[:_LONGEST_PREFIX]))
+
+    @cached_property
+    def _first_stamps(self) -> list[_Stamp]:
+        return [self._stamp(line) for line in islice(self._lines, LINES_THAT_SHOW_ORDER)]
+
+    @cached_property
+    def _date_trend(self) -> str:
+        dates = (stamp.date for stamp in self._first_stamps if stamp.date)
+        trend = _trend([(date.year or 0) * _YEAR_S + date.seconds for date in dates])
+        return self._counter_trend if trend == "flat" else trend
+
+    @cached_property
+    def _counter_trend(self) -> str:
+        return _trend([stamp.counter for stamp in self._first_stamps if stamp.counter is not None])
+
+
+def _trend(times: Sequence[float]) -> str:
+    """How they go down the page: "rising", "flat" (also if there are none) or "other"."""
+    rises = [new > old for old, new in pairwise(times) if new != old]
+    return "flat" if not rises else "rising" if 2 * sum(rises) > len(rises) else "other"
 
 
 @lru_cache(maxsize=1024)
@@ -95,7 +125,6 @@ def _stamp(line: str) -> _Stamp:
         hours = (_DAYS_BEFORE[month] + int(found["day"])) * 24 + int(found["hour"])
         seconds = (hours * 60 + int(found["minute"])) * 60 + float(found["second"])
         date = _Date(int(found["year"]) if found["year"] else None, seconds)
-    counter, file = _COUNTER.search(prefix), _FILE.match(prefix)
-    return _Stamp(
-        date, float(re.sub(r"[^\d.]", "", counter[0])) if counter else None, file[0] if file else None
-    )
+    counter, file, host = _COUNTER.search(prefix), _FILE.match(prefix), _HOST.search(prefix)
+    count = float(re.sub(r"[^\d.]", "", counter[0])) if counter else None
+    return _Stamp(date, count, file[0] if file else None, host[0] if host else None)

@@ -7,6 +7,7 @@ WRAP_SIGNS    are lines of a log that has too many others to mend, so a break in
 
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 
 from gpudyno.model.errors import GpudynoError
@@ -33,7 +34,11 @@ def rejoined(log: Log, readers: Iterable[object]) -> Log:
         raise GpudynoError(_damaged(f"as line {log.line_at(broken)} shows"))
     if width := _folded_at(log, [*whole, *signs]):
         raise GpudynoError(_damaged(f"after {width} characters"))
-    breaks = sorted({at for match in _matches(log, whole) for at in _breaks(match)})
+    return with_whole_lines(log, whole)
+
+
+def with_whole_lines(log: Log, patterns: Iterable[str]) -> Log:
+    breaks = sorted({at for match in _matches(log, patterns) for at in _breaks(match)})
     return _joined(log, breaks) if breaks else log
 
 
@@ -67,7 +72,7 @@ def _joined(log: Log, breaks: list[int]) -> Log:
     after = {text.find("\n", at) + 1 for at in breaks}
     marks = {start: line for start, line in log.stretches if text[start - 1] == "\n"}
     marks |= {start: log.line_at(start) for start in after}
-    return Log(log.source, text, sorted(marks.items()), original=log.original)
+    return replace(log, text=text, stretches=sorted(marks.items()))
 
 
 def _folded_at(log: Log, patterns: list[str]) -> int | None:

@@ -1,5 +1,7 @@
 """Health reports that are pasted together with the whole log of a finished run."""
 
+import textwrap
+
 import pytest
 
 import gpudyno
@@ -39,3 +41,19 @@ def test_an_error_after_which_the_run_finished_is_no_failure():
     assert not added(NO_DRIVER + TUNED)
     assert added(TUNED + NO_DRIVER) == {("run-failed", "error")}
     assert not added(TUNED + "n1:1:1 [0] NCCL WARN Cuda failure 'out of memory'\n")
+
+
+@pytest.mark.parametrize("width", range(40, 80, 6))
+@pytest.mark.parametrize(
+    ("messages", "severity"),
+    [
+        ([XID], "error"),
+        (["[ 90.1] NVRM: GPU 0000:3b:00.0: GPU has fallen off the bus."], "error"),
+        (["[ 90.1] NVRM: Xid (PCI:0000:3b:00): 145, RLW_CTRL Nonfatal XC0"], "info"),
+        ([XID, "[ 0.000000] Linux version 6.8.0"], "info"),
+    ],
+)
+def test_lines_that_mail_wrapped_are_read_beside_a_whole_log(width, messages, severity):
+    lines = (f"Mar  3 1{hour}:00:00 gpu-node-017 kernel: {text}" for hour, text in enumerate(messages))
+    mail = "".join(f"{textwrap.fill(line, width)}\n" for line in lines)
+    assert added(TUNED + mail) == added(mail + TUNED) == {("hardware-fault", severity)}

@@ -69,6 +69,15 @@ def test_dates_decide_in_either_order(error, failed, booted, live):
         ([f"kern.log:{at('Mar  5 12:00:00', XID)}", f"kern.log.1:{at('Feb 26 10:00:00', BOOT)}"], True),
         ([f"kern.log:{at('Mar  5 12:00:00', BOOT)}", f"kern.log.1:{at('Feb 26 10:00:00', XID)}"], False),
         ([XID, BOOT], False),
+        ([XID, "We run Rocky Linux version 9.3, or Linux version 5.14.0."], True),
+        ([f"[9000.1] {XID}", BOOT], True),
+        ([XID, "[me@n1 ~]$ cat /proc/version", BOOT], True),
+        (["[1.0] a", "[2.0] b", f"[9000.1] {XID}", "$ dmesg | head -1", f"[   0.0] {BOOT}"], True),
+        (["[1.0] a", "[2.0] b", f"[9000.1] {XID}", f"[   5.0] {LOAD}"], True),
+        (["Mar 1 10:00:00 start", "Mar 1 11:00:00 end", f"[9000.1] {XID}", f"[   0.0] {BOOT}"], True),
+        ([*"prose", at("Mar 05 12:00:00", XID), f"Mar 05 13:00:00 n2 kernel: {BOOT}"], True),
+        ([*"prose", f"n1: {XID}", f"n2: {BOOT}"], True),
+        ([*[at("Mar 05 12:00:00", XID)] * 2, f"Mar 05 13:00:00 localhost kernel: {BOOT}"], False),
     ],
 )
 def test_an_error_stays_when_the_order_is_unclear(lines, live):

@@ -8,13 +8,15 @@ from msgspec.structs import replace
 
 from gpudyno.model.finding import Finding
 from gpudyno.model.health_log import HealthLog
+from gpudyno.model.kernel_order import UNNAMED_HOST
 from gpudyno.readers.log import Log
 from gpudyno.readers.wrapping import rejoined
 
 _SIGNATURES = {
     "kernel": (
-        "NVRM: ",
+        "NVRM:",
         "Xid (",
+        "SXid",
         "nvidia-peermem ",
         "amdgpu 000",
         "[amdgpu]]",
@@ -48,10 +50,10 @@ _SIGNATURES = {
     "nccl_debug": (" NCCL INFO ", " NCCL WARN "),
     "dcgmi": ("| Diagnostic |", "| Pass", "| Fail"),
 }
-LANDMARKS = ("NVRM: ", "SXid (", "Linux version ", "NCCL WARN")
+LANDMARKS = ("NVRM:", "SXid", "Linux version ", "NCCL WARN")
 
 _EDGE = 8000  # of a finished run's log, the characters at each end in which every signature is sought
-_SOUGHT_THROUGHOUT = {"kernel": ("NVRM: ", "Xid (", "amdgpu"), "smi_table": ("ERR!",)}
+_SOUGHT_THROUGHOUT = {"kernel": ("NVRM:", "Xid", "amdgpu"), "smi_table": ("ERR!",)}
 _HOST_PREFIX = re.compile(
     r"^(?:[\w./-]+:)??(?:\w{3} [ \d]\d [\d:]{8} |\d{4}-\d\d-\d\dT\S+ )([\w.-]+) kernel: |^([\w.-]+): "
 )
@@ -119,5 +121,5 @@ def _by_host(log: Log) -> dict[str | None, Log]:
 
 
 def _host(line: str) -> str | None:
-    found = _HOST_PREFIX.match(line)
+    found = None if UNNAMED_HOST in line else _HOST_PREFIX.match(line)
     return found and (found[1] or (None if _NO_HOST.fullmatch(found[2]) else found[2]))

@@ -10,6 +10,7 @@ from gpudyno.model.kernel_log import BOOT, events_in
 from gpudyno.model.kernel_order import Order
 from gpudyno.readers.health.fields import found_in
 from gpudyno.readers.log import Log, Match
+from gpudyno.readers.wrapping import with_whole_lines
 
 WHOLE_LINES = (
     r"Xid \([^)\n]+\): \d+,"
@@ -20,6 +21,9 @@ WHOLE_LINES = (
     r", (?:Data \{|Severity \d)",
     r"GPU recovery action changed from \S+ \([\w ]+\) to \S+ \((?:\w+ )*\w+\)",
     r"NVRM: GPU (?:at )?\S+ (?:GPU )?has fallen off the bus",
+    r"NVRM: Xid",
+    r"Linux version \d",
+    r"kernel: (?:\[ ?\d+\.\d+\] )?(?:NVRM:|Linux version \d)",  # so that it keeps its date
 )
 
 # What the drivers report without an Xid: the pattern, the code, the severity, its meaning and what to do.
@@ -86,6 +90,7 @@ _MESSAGES: tuple[tuple[str, str, Severity, str, str], ...] = (
 
 
 def read(log: Log) -> Iterator[HealthLog | Finding]:
+    log = with_whole_lines(log, WHOLE_LINES)  # also beside a log that is too long to have been wrapped
     numbers, lines = zip(*log.numbered_lines(), strict=True)
     written = log.original.split("\n")  # cleaning takes some time stamps off
     places = {number: place for place, number in enumerate(numbers, 1)}
