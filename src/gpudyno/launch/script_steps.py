@@ -1,6 +1,7 @@
 """What a script's text alone tells of its commands: which start jobs, how often, and with which options."""
 
 import re
+from bisect import bisect
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import Self
@@ -90,15 +91,21 @@ class Steps:
 
     def blocks(self, at: int) -> list[Span]:
         """The branches, loops and functions that are open there, the outermost first."""
-        opened: list[Span] = []
+        return self._nesting[bisect(self._nesting, at, key=lambda change: change[0]) - 1][1]
+
+    @cached_property
+    def _nesting(self) -> list[tuple[int, list[Span]]]:
+        """The open blocks from each keyword on."""
+        changes: list[tuple[int, list[Span]]] = [(0, [])]
         function = ""
-        for word in re.finditer(r"[\w:.-]+|[{}]", self._keywords[:at]):
+        for word in re.finditer(r"[\w:.-]+|[{}]", self._keywords):
+            opened = changes[-1][1]
             if word[0] in ("if", "case", "do", "{"):
-                opened.append(Span(*word.span(), function or word[0]))
+                changes.append((word.end(), [*opened, Span(*word.span(), function or word[0])]))
             elif word[0] in ("fi", "esac", "done", "}"):
-                del opened[-1:]
+                changes.append((word.end(), opened[:-1]))
             function = word[0] if word[0] in self.syntax.functions else ""
-        return opened
+        return changes
 
     def repeats(self, command: Simple, callers: Sequence[str] = ()) -> bool:
         for _, _, block in self.blocks(command.words[0].start):
