@@ -3,7 +3,7 @@
 import re
 from bisect import bisect
 from collections.abc import Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Self
 
 from gpudyno.launch.launchers import find_launch, program_name
@@ -29,6 +29,7 @@ _LITERAL = re.compile(r"""["'(]?[\w\s+=,.:/@%${}-]*["')]?""")
 class Steps:
     def __init__(self, text: str) -> None:
         self.text, self.syntax = text, syntax_of(text)
+        self._held = cache(self._words_in)
 
     @classmethod
     def readable(cls, text: str) -> Self:
@@ -130,20 +131,17 @@ class Steps:
         begins = re.fullmatch(r"\s*(time\s+)?", self.text[:at].rpartition("\n")[2])
         return bool(begins) and not re.search(r"(&&|\||\\)\s*(time\s*)?\Z", self._keywords[:at][-1000:])
 
-    def expanded(self, words: Sequence[str], within: Sequence[str] = ()) -> list[str]:
+    def expanded(self, words: Sequence[str], within: tuple[str, ...] = ()) -> list[str]:
         """With all that the script may put into each variable that holds options or a launcher."""
-        result = []
-        for word in words:
-            name = _list_name(word)
-            values = [] if name in within or within[_DEEPEST:] else self._assignments.get(name, [])
-            held = (
-                self.expanded([each for _, value in values for each in _split(value)], [*within, name])
-                if values
-                else []
-            )
-            is_list = held[len(values) :] or find_launch(held) or any(each[0] in "-+" for each in held)
-            result += held if is_list else [word]
-        return result
+        return [each for word in words for each in self._held(_list_name(word), within) or [word]]
+
+    def _words_in(self, name: str, within: tuple[str, ...]) -> list[str]:
+        """Empty if the variable holds only one plain word at a time."""
+        if name in within or within[_DEEPEST:] or not (values := self._assignments.get(name)):
+            return []
+        held = self.expanded([each for _, value in values for each in _split(value)], (*within, name))
+        is_list = held[len(values) :] or find_launch(held) or any(each[0] in "-+" for each in held)
+        return held if is_list else []
 
     def spelt_out(self, word: str) -> list[str] | None:
         """The words of a variable, if it has the same ones whenever the script runs."""
