@@ -101,7 +101,8 @@ def _in_order(report: Report) -> list[Block]:
     if report.findings and not body:
         verdicts.append(Verdict(cause_of(report.findings[0]), "error"))
     else:
-        verdicts[:0] = _of_other_files(alarms, set(chain(*files.values())), verdicts)
+        studied = (file_of(point.source) for study in report.scaling for point in study.points)
+        verdicts[:0] = _of_other_files(alarms, {*chain(*files.values()), *studied}, verdicts)
     if report.interrupted:
         verdicts.append(Verdict("Interrupted: this is what had been measured.", "warning"))
     sections = [block for block in body if not isinstance(block, Verdict)]
