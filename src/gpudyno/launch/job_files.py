@@ -8,7 +8,7 @@ from typing import NamedTuple
 from gpudyno.launch.launchers import program_name
 from gpudyno.launch.options import option
 from gpudyno.launch.sbatch import Script, split_options
-from gpudyno.launch.script_steps import Steps, assigned, words_of
+from gpudyno.launch.script_steps import LONGEST_VALUE, Steps, assigned, words_of
 from gpudyno.model.accounting import AccountedJob
 from gpudyno.model.app import APPS, spec
 from gpudyno.model.modules import app_part
@@ -24,16 +24,13 @@ _ASKS_FOR_GPUS = re.compile(r"-G|--gpus|--gres.*gpu").match
 _REDIRECTION = re.compile(r"""(>>?|\btee(?: -a)? )\s*((?:"[^"]*"|[^\s<>|&;])+)""")
 _REDIRECTS_OUTPUT = re.compile(r"(?<![2>])>(?!&|>?\s*/dev/std)").search
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)(?::?-[^}]*)?\}")
-_LONGEST_VALUE = 4096
 
 
 class OutputFile(NamedTuple):
     path: PurePath
     appended: bool = False  # so that it may also hold the runs of earlier jobs
     expected: bool = False  # so that its absence is worth a word
-    launches: frozenset[int] = (
-        frozenset()
-    )  # the script's commands whose runs it holds, unless it is the job's
+    launches: frozenset[int] = frozenset()  # the commands whose runs it holds, unless it is the job's
     off_screen: bool = False  # so that the job's own output does not have these runs
 
 
@@ -117,7 +114,7 @@ def _named_logs(job: AccountedJob, script: Script) -> Iterator[OutputFile]:
 
     def expanded(word: str) -> str:
         text = _VARIABLE.sub(lambda match: variables.get(match[1] or match[2], match[0]), word)
-        return re.sub("[\"']", "", text)[:_LONGEST_VALUE]
+        return re.sub("[\"']", "", text)[:LONGEST_VALUE]
 
     steps = Steps.readable(f"{script}\n")
     apps = {each.words[0].start: app for app in APPS for each in steps.launches_of(app)}

@@ -8,15 +8,13 @@ from itertools import pairwise
 
 from msgspec.structs import replace
 
-from gpudyno.launch.command import Command, line_class
+from gpudyno.launch.command import THREADS, Command, line_class
 from gpudyno.launch.launchers import find_launch
 from gpudyno.launch.script_steps import Steps, words_of
 from gpudyno.launch.shell import Simple
 from gpudyno.model.errors import GpudynoError
 from gpudyno.model.finding import Fix
 from gpudyno.model.run import Run
-
-_THREADS = "OMP_NUM_THREADS"
 
 
 def parsed(words: Sequence[str], run: Run) -> Command | None:
@@ -38,13 +36,11 @@ def fixed_line(
         return written, written.with_fix(fix, run)
 
     def hides_an_edit(word: str, held: Sequence[str]) -> bool:
-        def filled(words: Sequence[str]) -> list[str]:
-            return [part for each in words for part in (held if each == word else [each])]
-
         line = parsed(words, run)
         if not line or (fix.ranks and not line.sets_ranks):
             return word in (line.launcher if line else words)
-        return Counter(filled(line.with_fix(fix, run).words)) != Counter(edited(filled(words))[1].words)
+        fixed_first = _filled(line.with_fix(fix, run).words, word, held)
+        return Counter(fixed_first) != Counter(edited(_filled(words, word, held))[1].words)
 
     def is_in_the_way(word: str) -> bool:
         return (held := steps.expanded([word])) != [word] and hides_an_edit(word, held)
@@ -55,7 +51,7 @@ def fixed_line(
         if word in done or (held := steps.spelt_out(word)) is None:
             raise hidden
         done.add(word)
-        words = [part for each in words for part in (held if each == word else [each])]
+        words = _filled(words, word, held)
         notes.append("The launch line spells out a variable, as some of its options had to change.")
     written, line = edited(words)
     if unseen := [word for word in words if steps.is_set_elsewhere(word)]:
@@ -68,9 +64,13 @@ def fixed_line(
             lists and logged and hides_an_edit(lists[0], logged)
         ):
             raise hidden
-    if fix.threads and _THREADS in steps.text:
-        line = line.with_variable(_THREADS, fix.threads)
+    if fix.threads and THREADS in steps.text:
+        line = line.with_variable(THREADS, fix.threads)
     return written, line
+
+
+def _filled(words: Sequence[str], variable: str, held: Sequence[str]) -> list[str]:
+    return [part for word in words for part in (held if word == variable else [word])]
 
 
 def _logged_options(run: Run) -> list[list[str]]:

@@ -17,7 +17,7 @@ _ONLY_NAMES_ONE = re.compile(
     r"|rsync|tar|cat|chmod|grep|\[\[?|sbatch|qsub) |.* (-h|--?help|--?version) $"
 )
 _VARIABLE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
-_LONGEST_VALUE = 4096
+LONGEST_VALUE = 4096
 _PIPELINE = re.compile(r"(?:\\\n|\|&|\|(?!\|)\s*|[^;&|)\n])*")
 _DECLARES = ("export", "local", "declare", "readonly")
 # Quotes make one word of any variable but an array.
@@ -85,7 +85,7 @@ class Steps:
             is_known = sure and _is_literal(held)
             return self._filled(" ".join(_split(held)), start, depth - 1) if is_known else use[0]
 
-        return _VARIABLE.sub(value, text)[:_LONGEST_VALUE]
+        return _VARIABLE.sub(value, text)[:LONGEST_VALUE]
 
     def line(self, command: Simple) -> int:
         return line_number(self.text, command.words[0].start)

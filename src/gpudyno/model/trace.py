@@ -153,6 +153,11 @@ class Trace(Record, frozen=True, kw_only=True):
         return sum(kernel.calls for kernel in self.kernels)
 
     @property
+    def kernel_seconds(self) -> float:
+        """Kernels that overlap each count in full."""
+        return sum(kernel.seconds for kernel in self.kernels)
+
+    @property
     def computing(self) -> float:
         """The share of the time in which kernels other than communication, or copies within the GPU, ran."""
         return max(0.0, self.busy - self.copies.share - self.communication)

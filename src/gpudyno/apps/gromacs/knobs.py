@@ -19,6 +19,7 @@ class Obstacle(NamedTuple):
 
 Condition = tuple[object, Obstacle | str]  # a bare reason lies in the input
 
+MOST_THREADS = 32  # of one rank; OpenMP gains nothing beyond
 _MOST_RANKS = 10**6
 _DYNAMICAL = ("md", "md-vv", "md-vv-avek", "sd", "bd")
 _GPU_BAROSTATS = ("no", "parrinello-rahman", "berendsen", "c-rescale")

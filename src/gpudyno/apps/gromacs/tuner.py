@@ -39,7 +39,6 @@ _REFUSED = {
     "rerun": "a rerun's speed is set by reading its trajectory",
 }
 _PLUMED = Dialect(includes=r"(?:\S+: +)?INCLUDE\s+FILE=")
-_MOST_THREADS = 32  # of one rank; OpenMP gains nothing beyond
 # mdrun waits this long before it tunes PME, then times each grid over a few pair searches.
 _PME_TUNING_DELAY_S, _PME_TUNING_SEARCHES = 5.0, 60
 _PME_GRIDS_S = 3.0  # to set up the grids that it tries, as measured on an H100
@@ -135,7 +134,7 @@ class Gromacs(Application):
         guess = super().guess(nodes, gpus).choose(pin="on")
         cores = len(self.hardware.cores)
         if gpus:
-            return settings.resident(replace(guess, threads=min(guess.threads, _MOST_THREADS)))
+            return settings.resident(replace(guess, threads=min(guess.threads, knobs.MOST_THREADS)))
         guess = guess.choose(nstlist="60" if guess.option("nstlist") else None)
         if nodes == 1 and cores <= 16:
             return replace(guess, ranks=1, threads=cores)

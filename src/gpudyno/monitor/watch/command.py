@@ -78,7 +78,7 @@ def run_watched(
                 samplers.start_here(process.pid)
             with updates(samplers, on_update if reports else None, request):
                 stopped = request.stop and stop_at_the_answer(
-                    process, Path(request.folder), since=samplers.since
+                    process, Path(request.folder), lambda: bool(samplers.merged(final=False).traces)
                 )
                 process.wait()
             samplers.stop()

@@ -45,6 +45,9 @@ class Membership:
             return _KERNEL_THREADS not in (pid, status.parent)
         if request.target == "job":
             return slurm_job_of(pid) == request.job
-        return pid == request.pid or (
-            request.target == "command" and request.mark in map(environment_of(pid).get, MARKS)
-        )
+        return pid == request.pid or (request.target == "command" and is_marked(pid, request.mark))
+
+
+def is_marked(pid: int, mark: str) -> bool:
+    """Whether the process has inherited the watched command's environment."""
+    return mark in map(environment_of(pid).get, MARKS)

@@ -143,14 +143,9 @@ class Samplers:
         self._looking = threading.Thread(target=work, daemon=True)
         self._looking.start()
 
-    @property
-    def since(self) -> float:
-        """An older record is another run's."""
-        return self.started - _CLOCKS_DIFFER_S
-
     def _records(self) -> list[Report]:
         with suppress(OSError):
-            return records.read(Path(self._request.folder), since=self.since)
+            return records.read(Path(self._request.folder), since=self.started - _CLOCKS_DIFFER_S)
         return []
 
     def _start(self, name: str, command: Sequence[str], environment: dict[str, str] | None) -> None:

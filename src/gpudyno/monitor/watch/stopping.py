@@ -3,7 +3,7 @@
 import re
 import subprocess
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
@@ -12,14 +12,14 @@ import psutil
 
 from gpudyno.launch.launchers import LAUNCHERS
 from gpudyno.launch.shell import SHELLS
-from gpudyno.machine.processes import environment_of, status_of
+from gpudyno.machine.processes import status_of
 from gpudyno.monitor.watch import records
-from gpudyno.monitor.watch.request import MARKS
+from gpudyno.monitor.watch.membership import is_marked
 
 _TO_END_S, _TO_CLEAN_UP_S, _POLL_S = 120.0, 5.0, 0.1
 
 
-def stop_at_the_answer(process: subprocess.Popen[bytes], folder: Path, *, since: float) -> bool:
+def stop_at_the_answer(process: subprocess.Popen[bytes], folder: Path, is_traced: Callable[[], bool]) -> bool:
     """Whether we ended the job."""
     while not records.has_answer(folder):
         with suppress(subprocess.TimeoutExpired):
@@ -27,8 +27,7 @@ def stop_at_the_answer(process: subprocess.Popen[bytes], folder: Path, *, since:
             return False
     family = _with_descendants([psutil.Process(process.pid)])
     # On SIGTERM, mpirun and srun kill their ranks. So each node's sampler tells the ranks that it traces.
-    is_traced = any(report.traces for report in records.read(folder, since=since))
-    spared = _with_descendants(filter(_is_launcher, family)) if is_traced else []
+    spared = _with_descendants(filter(_is_launcher, family)) if is_traced() else []
     told = [member for member in family if member not in spared]
     names = [_name_of(member.pid) for member in told]
     _terminate(told)
@@ -78,8 +77,7 @@ class TracedRanks:
                 self._scripts.pop().resume()
 
     def _is_script(self, process: psutil.Process) -> bool:
-        marked = self._mark in map(environment_of(process.pid).get, MARKS)
-        return marked and bool(re.fullmatch(SHELLS, Path(process.exe()).name))
+        return is_marked(process.pid, self._mark) and bool(re.fullmatch(SHELLS, Path(process.exe()).name))
 
 
 def _name_of(pid: int) -> str:

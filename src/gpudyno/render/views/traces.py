@@ -127,7 +127,7 @@ def _gpu(name: str, trace: Trace) -> Iterator[Block]:
             (each.lane, _SLICES[each.kind], 1e3 * each.start_s, 1e3 * each.seconds) for each in trace.excerpt
         ]
         yield Timeline(f"A few steps on {name}", bars, list(_SLICES.values()), "milliseconds")
-    spent = sum(kernel.seconds for kernel in trace.kernels) or 1
+    spent = trace.kernel_seconds or 1
     kernels = [
         (
             short_name(kernel.name),

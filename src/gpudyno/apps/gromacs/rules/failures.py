@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from gpudyno.apps.gromacs import knobs
 from gpudyno.apps.gromacs.line import GromacsLine
 from gpudyno.apps.gromacs.profile import Profile, speed_rule
-from gpudyno.apps.gromacs.rules.threads import MOST_THREADS
 from gpudyno.diagnosis.log_finding import Draft, log_rule
 from gpudyno.model.details.gromacs import GromacsDetails
 from gpudyno.model.failures import BLOWN_UP, TOO_MANY_DOMAINS, cause_of
@@ -128,7 +127,9 @@ def _fewer_ranks(profile: Profile) -> GromacsLine:
 
     def flaws(ranks: int) -> tuple[bool, ...]:
         uneven = details.simulations == 1 and any(ranks % count and ranks > count for count in shared_by)
-        too_wide = (cores or cpus) > ranks * MOST_THREADS or ranks * details.simulations < (run.nodes or 1)
+        too_wide = (cores or cpus) > ranks * knobs.MOST_THREADS or ranks * details.simulations < (
+            run.nodes or 1
+        )
         added = -(cores or cpus) % ranks  # the threads that it takes to give each rank as many
         return uneven, too_wide, 0 < cpus < (cores or cpus) + added, added > 0
 

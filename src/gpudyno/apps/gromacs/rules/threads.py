@@ -22,7 +22,6 @@ _BESIDE_GPU_WORK = ("Force", "PME mesh")
 _EFFICIENCY = 0.7
 _STARVED, _ENOUGH = 4, 8  # threads for each GPU
 _REMOVED = 0.8
-MOST_THREADS = 32
 
 
 @speed_rule("bad-affinity")
@@ -211,7 +210,7 @@ def too_many_ranks(profile: Profile) -> Iterator[Draft]:
     summary = f"{ranks} ranks share {counted(gpus, 'GPU')}."
     if profile.timed:
         summary += f" Their extra launches and exchanges took about {overhead:.0%} of the time."
-    threads = min((profile.run.cores or 0) // gpus, MOST_THREADS)
+    threads = min((profile.run.cores or 0) // gpus, knobs.MOST_THREADS)
     launch = profile.layout(gpus, threads or None)
     # Ranks then use cores better than threads do.
     cpu_heavy = profile.details.pme == "cpu" and not profile.resident

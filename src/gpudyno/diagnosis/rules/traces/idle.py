@@ -83,7 +83,7 @@ def launch_bound(report: Report) -> Iterator[Finding]:
         if trace.idle_share("launch") * trace.seconds > _SLOWEST_LAUNCH_S * trace.launches:
             return None
         share = idle(trace, "launch") + idle(trace, "queued") * (1 - (trace.in_graphs or 0))
-        mean_us = 1e6 * sum(kernel.seconds for kernel in trace.kernels) / trace.launches
+        mean_us = 1e6 * trace.kernel_seconds / trace.launches
         summary = (
             f"The kernels take only {format_number(mean_us, 2)} microseconds each, so the GPU is idle for"
             f" {share:.0%} of the time while the CPU launches the next."
@@ -166,8 +166,8 @@ def _calls(trace: Trace, cause: IdleCause, summary: str) -> Loss:
 
 def _filling(trace: Trace) -> float:
     """The share of the kernels' time that sets up new arrays, which a program that keeps them saves too."""
-    spent = sum(kernel.seconds for kernel in trace.kernels)
-    return sum(kernel.seconds for kernel in trace.kernels if _FILLS.search(kernel.name)) / (spent or 1)
+    filling = sum(kernel.seconds for kernel in trace.kernels if _FILLS.search(kernel.name))
+    return filling / (trace.kernel_seconds or 1)
 
 
 def _blocks_graphs(trace: Trace, cause: IdleCause) -> bool:
@@ -222,12 +222,10 @@ def _copies(trace: Trace, *, paced: bool) -> Loss | None:
         return None
     if _copies_in_pieces(trace):
         return _small_copies(trace)
-    # Copies of a few numbers are all latency, and belong to the wait that follows them.
-    peers, with_host = (
-        copies.between_gpus_bytes or 0,
-        (copies.to_device_bytes or 0) + (copies.to_host_bytes or 0),
-    )
+    peers = copies.between_gpus_bytes or 0
+    with_host = (copies.to_device_bytes or 0) + (copies.to_host_bytes or 0)
     moved = None if copies.to_device_bytes is None else with_host + peers
+    # Copies of a few numbers are all latency, and belong to the wait that follows them.
     if moved is not None and moved < 4096 * copies.count:
         return None
     share = untraced(trace, copies.share) + idle(trace, "staging")

@@ -99,7 +99,7 @@ def recovered(share: float, *, slack: float = 0.05) -> float:
 
 def kernels_alone(trace: Trace, *, joined: bool = False) -> float:
     """The share of the time that remains if the GPU never waits, and short kernels are perhaps `joined`."""
-    spent = sum(kernel.seconds for kernel in trace.kernels)
+    spent = trace.kernel_seconds
     work = sum(
         kernel.seconds / _JOINED
         if joined and kernel.kind in ("other", "fp64", "runtime") and kernel.seconds < _SHORT_S * kernel.calls

@@ -138,7 +138,7 @@ def _least_left(kernel: KernelUse) -> float:
 
 
 def _fuller(trace: Trace, chosen: Sequence[KernelUse], summary: str, likely: float, fix: str) -> Loss:
-    spent = sum(kernel.seconds for kernel in trace.kernels)
+    spent = trace.kernel_seconds
     unused = sum(kernel.seconds * (1 - _least_left(kernel)) for kernel in chosen)
     evidence = (
         f"{_described(trace, kernel)}, as {kernel.blocks:,} blocks of {kernel.threads} threads"
