@@ -68,6 +68,8 @@ class NodeHistory:
         if self._request.target == "command":
             window = steady_window([each.timeline for each in ours], self.seconds)
         cards = tuple(replace(each.summary(window), given=each in ours) for each in self._cards)
+        if time.monotonic() - self._started > 2 * self.seconds:  # most of the run came after the last sample
+            cards = tuple(replace(card, verdict="cannot tell") for card in cards)
         on_cards = {user.pid for card in cards for user in card.users or () if user.name}
         cores = self._job.timeline.over(window).values.get("cores")
         return NodeWatch(

@@ -8,8 +8,10 @@ import select
 import signal
 import sys
 import time
+from collections import deque
 from collections.abc import Callable
 from pathlib import Path
+from statistics import median_low
 
 from msgspec.structs import replace
 
@@ -27,6 +29,7 @@ from gpudyno.monitor.watch.stopping import TracedRanks
 _BRISK, _USUAL = (0.25, 0.025), (1.0, 0.01)
 _BRISK_FOR_S = 10.0  # so that a short job can be judged
 _LONGEST_BETWEEN_RECORDS_S = 60.0
+_COSTS_KEPT = 15
 
 
 class Sampler:
@@ -45,13 +48,14 @@ class Sampler:
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._terminate)
         request, history = self._request, self._history
+        sample_cards, sample_job = _with_cost(history.sample_cards), _with_cost(history.sample_job)
         cost_s = job_due_s = record_due_s = 0.0
         while not select.select([sys.stdin], [], [], self._interval_s(cost_s))[0]:
-            before_s, cost_s = history.seconds, _cpu_time_of(history.sample_cards)
+            before_s, cost_s = history.seconds, sample_cards()
             if self._tracer:
                 self._tracer.add_load(history.newest_load, history.seconds - before_s)
             if request.interval_s or history.seconds >= job_due_s:
-                job_due_s = history.seconds + _cpu_time_of(history.sample_job) / self._pace[1]
+                job_due_s = history.seconds + sample_job() / self._pace[1]
             if request.stop and self._tracer:
                 self._ranks.end_if_asked(self._tracer.pids)
             over = request.target == "pid" and history.job_has_ended
@@ -110,10 +114,20 @@ class Sampler:
         self._terminated = True
 
 
-def _cpu_time_of(work: Callable[[], None]) -> float:
-    began = time.thread_time()
-    work()
-    return time.thread_time() - began
+def _with_cost(sample: Callable[[], None]) -> Callable[[], float]:
+    """The new function samples, and gives the CPU time of that sample, or of a usual one if that is less.
+
+    A few can take far longer, as when a job opens the GPU. A long pause then would miss the job's work.
+    """
+    costs = deque([0.0] * 3, maxlen=_COSTS_KEPT)
+
+    def timed() -> float:
+        began = time.thread_time()
+        sample()
+        costs.append(time.thread_time() - began)
+        return min(costs[-1], median_low(costs))
+
+    return timed
 
 
 if __name__ == "__main__":
