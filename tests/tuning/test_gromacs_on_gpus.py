@@ -54,6 +54,14 @@ def calls(home, fake, monkeypatch, mailbox):
     return lambda: (mailbox / "calls").read_text().splitlines()
 
 
+@pytest.fixture
+def trials_of_five_seconds(calls, monkeypatch):
+    Path(os.environ["CALLS"]).touch()
+    monkeypatch.setattr(
+        "gpudyno.tuning.trials.runner.time", SimpleNamespace(monotonic=lambda: 5 * len(calls()))
+    )
+
+
 def taught(home, line, log, **hardware):
     (home / "dhfr.tpr").touch()
     (home / "md.log").write_text(log)
@@ -92,15 +100,11 @@ def test_the_baseline_keeps_its_pme_tuning_and_waits_longer_if_it_must(calls, no
 
 @pytest.mark.parametrize(("best_nstlist", "quick"), [("200", True), ("300", False)])
 def test_it_starts_from_explain_and_ends_in_a_minute_unless_single_changes_pay(
-    calls, node, fake, monkeypatch, best_nstlist, quick
+    trials_of_five_seconds, node, fake, best_nstlist, quick
 ):
     node(gpus=1)
     mdrun = MDRUN.replace("1000 * (1.2", "1000 * (1.6")
     fake("gmx", mdrun.replace('"300": 1.2', '"300": 1.1') if quick else mdrun)
-    Path(os.environ["CALLS"]).touch()
-    monkeypatch.setattr(
-        "gpudyno.tuning.trials.runner.time", SimpleNamespace(monotonic=lambda: 5 * len(calls()))
-    )
     report = gpudyno.tune("gmx mdrun -s dhfr.tpr")
     tuning = report.tuning
     assert tuning.trials[1].setting == "bonded gpu, graphs on, nstlist 200"
@@ -112,6 +116,13 @@ def test_it_starts_from_explain_and_ends_in_a_minute_unless_single_changes_pay(
     text = " ".join(gpudyno.draw(report).split())
     ours, yours = re.search(r"launch: (\S+) against (\S+) ns/day, both without PME tuning", text).groups()
     assert re.search(rf"winner: {tuning.leader} \d {ours} your command \d {yours}", text)
+
+
+def test_a_quick_search_finds_that_fewer_threads_are_faster(trials_of_five_seconds, node, fake):
+    node(gpus=1)
+    mdrun = MDRUN.replace('"300": 1.2', '"300": 1.1')
+    fake("gmx", mdrun.replace('(int(flag("ntomp", 16)) / 16) ** 0.1', '{"8": 1.1}.get(flag("ntomp", ""), 1)'))
+    assert "-ntomp 8 " in winner(gpudyno.tune("gmx mdrun -s dhfr.tpr")).try_
 
 
 @pytest.mark.parametrize(

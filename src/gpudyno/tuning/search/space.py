@@ -1,5 +1,6 @@
 """The settings that the search may move to from a given one."""
 
+from collections import Counter
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 
@@ -58,20 +59,18 @@ class Settings:
         moves += self._copies(point) if point.copies > 1 else self._layouts(point)
         first = {knob for code in self.causes for knob in _KNOBS_FOR.get(code, ())}
         order = {name: place for place, name in enumerate(self.app.KNOBS)}
-
-        def rank(move: tuple[str, Setting]) -> tuple[bool, bool, int]:
-            name, setting = move
-            # A cause says nothing more once its knob has been turned.
-            turned = point.option(name) != self.app.own.option(name)
-            return (
-                bool(point.gpus and not setting.gpus),
-                name not in first or turned,
-                order.get(name, len(order)),
-            )
-
-        for name, setting in sorted(moves, key=rank):
-            if (fitted := self.app.fit(setting)) and fitted not in (point, self.app.own):
-                yield f"{name}: {fitted.against(point)}", fitted
+        values: Counter[str] = Counter()
+        ranks: dict[Setting, tuple[tuple[bool, bool, int, int], str]] = {}
+        for name, setting in moves:
+            if (fitted := self.app.fit(setting)) and fitted not in (point, self.app.own, *ranks):
+                # A cause says nothing more once its knob has been turned.
+                is_cause = name in first and point.option(name) == self.app.own.option(name)
+                # A quick search has time for few changes, so each knob gets one before any gets a second.
+                rank = bool(point.gpus and not setting.gpus), not is_cause, values[name]
+                ranks[fitted] = (*rank, order.get(name, len(order))), name
+                values[name] += 1
+        for fitted, (_, name) in sorted(ranks.items(), key=lambda each: each[1][0]):
+            yield f"{name}: {fitted.against(point)}", fitted
 
     @property
     def _cores(self) -> int:
