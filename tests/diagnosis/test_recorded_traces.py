@@ -81,6 +81,10 @@ def test_it_says_who_waits_for_whom():
     assert "rank 0 must wait for rank 1" in explained("cupy.late_rank")[1][0].summary
 
 
+def test_ranks_on_one_gpu_are_promised_about_what_even_work_gained():
+    assert explained("cupy.late_rank")[1][0].gain == pytest.approx(PLANTED["cupy.late_rank"][1], abs=0.05)
+
+
 def test_the_page_draws_the_split_and_a_timeline():
     page = gpudyno.draw(explained("torch.pageable")[0], "html")
     assert page.count("<svg") == 2

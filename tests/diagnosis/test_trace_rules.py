@@ -222,19 +222,76 @@ def test_fp32_alone_is_not_advised_against_fp64_on_tensor_cores(capability, need
     assert ["TF32" in each.try_ for each in judged(events).findings] == [needs_tf32]
 
 
+def in_step(own_us, kernel_us=1000, *, shared=False):
+    """Ranks work on the CPU, then on a GPU, and then meet. Gives the findings and the run's time."""
+    ranks = [Job(process=1 + rank, device=0 if shared else rank) for rank in range(len(own_us))]
+    for _ in range(250):
+        free = 0
+        for job, us in zip(ranks, own_us, strict=True):
+            job.names, job.gpu = ranks[0].names, max(job.gpu, free * shared)
+            free = job.work(us).launch(kernel_us).wait().gpu
+        barrier = max(job.host for job in ranks)
+        for job in ranks:
+            job.host = barrier + 5
+    each = [job.events() for job in ranks]
+    tables = {name: np.concatenate([getattr(own, name) for own in each]) for name in ("kernels", "calls")}
+    numbers = {job.process: rank for rank, job in enumerate(ranks)}
+    return judged(ranks[0].events(ranks=numbers, **tables)).findings, barrier
+
+
 @pytest.mark.parametrize(
     ("own_us", "first"), [((500, 5000), "rank 0 must wait for rank 1"), ((5000, 5000), "own code")]
 )
 def test_a_late_rank_without_python_shows_by_when_the_others_go_on(own_us, first):
-    ranks = [Job(process=1 + rank, device=rank) for rank in range(2)]
-    ranks[1].names = ranks[0].names
-    for _ in range(250):
-        barrier = max(job.work(us).launch(1000).wait().host for job, us in zip(ranks, own_us, strict=True))
-        for job in ranks:
-            job.host = barrier + 5
-    both = [job.events() for job in ranks]
-    tables = {name: np.concatenate([getattr(each, name) for each in both]) for name in ("kernels", "calls")}
-    assert first in judged(ranks[0].events(ranks={1: 0, 2: 1}, **tables)).findings[0].summary
+    assert first in in_step(own_us)[0][0].summary
+
+
+@pytest.mark.parametrize(
+    ("ranks", "kernel_us", "shared", "evens_out"),
+    [
+        (2, 3000, False, True),
+        (2, 1000, True, True),
+        (2, 3000, True, True),
+        (2, 4000, True, False),
+        (2, 6000, True, False),
+        (4, 1000, True, True),
+        (4, 2500, True, False),
+    ],
+)
+def test_a_late_ranks_fix_gains_what_it_promises(ranks, kernel_us, shared, evens_out):
+    (first, *notes), before = in_step([0] * (ranks - 1) + [10_000], kernel_us, shared=shared)
+    evened, shortened = (
+        before / in_step([us] * ranks, kernel_us, shared=shared)[1] - 1 for us in (10_000 / ranks, 0)
+    )
+    assert (first.code, first.severity) == ("load-imbalance", "warning")
+    assert all(each.severity == "info" for each in notes)
+    assert (evened >= 0.1) == evens_out
+    assert ("every rank" in first.try_) == evens_out
+    assert ("would gain little" in first.summary) != evens_out
+    gained = evened if evens_out else shortened
+    assert gained / 2 <= first.gain <= gained <= first.gain_limit
+
+
+def test_a_late_rank_on_a_gpu_that_stays_busy_gets_only_a_note():
+    found, _ = in_step([0, 10_000], 8000, shared=True)
+    assert {each.severity for each in found} == {"info"}
+    assert any("They share one GPU" in each.summary for each in found)
+
+
+@pytest.mark.parametrize(
+    ("late_us", "found"),
+    [(300, {"frequent-sync"}), (700, {"frequent-sync", "load-imbalance"}), (1500, {"load-imbalance"})],
+)
+def test_frequent_waits_for_the_gpu_warn_unless_a_late_rank_costs_more(late_us, found):
+    def rank(process, own_us, waits_us):
+        def step(job):
+            for _ in range(10):
+                job.work(80).launch(80).wait()
+            job.launch(own_us + 10).launch(waits_us + 10, NCCL).wait()
+
+        return looped(step, process=process, device=process).events(ranks={process: process})
+
+    assert set(warnings(rank(0, 0, late_us), rank(1, late_us, 0))) == found
 
 
 @pytest.mark.parametrize(("copy_us", "found"), [(1550, ["transfer-bound"]), (1450, [])])

@@ -150,6 +150,9 @@ _FIXES: dict[str, dict[str | None, str]] = {
     "late rank": {
         None: "Give every rank the same amount of work. If they have that, check the late rank's GPU."
     },
+    "late rank on a shared GPU": {
+        None: "Shorten the work that only the late rank does, or do it less often."
+    },
 }
 _HIP_NAMES = {"cudaM": "hipM", "cudaF": "hipF", "cudaD": "hipD", "CUDA graph": "HIP graph"}
 

@@ -16,7 +16,7 @@ from gpudyno.diagnosis.rules.traces.judgement import (
     recovered,
     untraced,
 )
-from gpudyno.diagnosis.rules.traces.ranks import late_rank
+from gpudyno.diagnosis.rules.traces.ranks import costly_wait, late_rank
 from gpudyno.model.finding import Finding
 from gpudyno.model.report import Report
 from gpudyno.model.trace import IdleCause, Trace
@@ -62,7 +62,14 @@ def frequent_sync(report: Report) -> Iterator[Finding]:
     summary = (
         "The CPU stops to wait for the GPU {1} times a second, which leaves it idle for {0:.0%} of the time."
     )
-    return findings(report, "frequent-sync", lambda trace: _calls(trace, "sync", summary))
+    # A pause after such a call counts for the call, also where it is a late rank's work or the wait for it.
+    waits = {id(trace): wait for traces in jobs(report) if (wait := costly_wait(traces)) for trace in traces}
+
+    def loss(trace: Trace) -> Loss:
+        found = _calls(trace, "sync", summary)
+        return found._replace(minor=found.minor or idle(trace, "sync") < waits.get(id(trace), 0))
+
+    return findings(report, "frequent-sync", loss)
 
 
 @rule("frequent-allocation")

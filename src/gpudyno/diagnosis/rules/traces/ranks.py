@@ -5,9 +5,11 @@ from typing import NamedTuple
 
 from gpudyno.diagnosis.rule import rule
 from gpudyno.diagnosis.rules.traces.judgement import (
+    WORTH_A_WORD,
     Loss,
     finding,
     idle,
+    is_worth_a_warning,
     jobs,
     kernels_alone,
     line_evidence,
@@ -79,23 +81,36 @@ def load_imbalance(report: Report) -> Iterator[Finding]:
         summary = f"For {share:.0%} of the time {waiting} must wait for {late.name}."
         evidence = [late.evidence, *line_evidence(late.trace, *PAUSES)]
         elsewhere = [f"{name_of(report, rank.trace)}: {rank.evidence}" for rank in others[-2:]]
-        # Spread evenly, its extra work would still take its share of every rank's time.
-        likely = recovered(share * len(others) / (len(others) + 1), slack=0)
+        fix, likely = _remedy(found)
         left = min(rank.time.computing for rank in (late, *others)) / 2
-        # Ranks on one GPU can only gain the time that it is idle.
-        full = (
-            all(rank.trace is late.trace for rank in others)
-            and late.trace.steady - late.trace.busy < _UNEQUAL
-        )
-        if full:
-            summary += " They share one GPU, which stays busy meanwhile, so even work would gain little."
-        fix = "late rank"
+        if fix == "late rank on a shared GPU":
+            summary += " They share one GPU, so even work would gain little."
         if cause := _held_up_by(found):
             paused = idle(late.trace, cause)
             summary += f" There the GPU is idle for {paused:.0%} of the time while {IDLE_CAUSES[cause]}."
             fix, likely = cause, recovered(min(share, paused))
-        loss = Loss(summary, evidence, 0.03 if full else likely, left, fix, elsewhere=elsewhere)
+        loss = Loss(summary, evidence, likely, left, fix, elsewhere=elsewhere)
         yield from finding(report, "load-imbalance", loss, late.trace)
+
+
+def costly_wait(traces: Sequence[Trace]) -> float:
+    """The share of the time that the ranks wait for a late one, if that is worth a warning."""
+    found = late_rank(traces)
+    return found.share if found and is_worth_a_warning(_remedy(found)[1]) else 0.0
+
+
+def _remedy(found: Late) -> tuple[str, float]:
+    """The fix, and the share of the time that it will probably save."""
+    late, others, share = found
+    # Spread evenly, its extra work would still take its share of every rank's time.
+    spread = share * len(others) / (len(others) + 1)
+    likely, unused = recovered(spread, slack=0), late.trace.steady - late.trace.busy
+    if unused >= share or any(rank.trace is not late.trace for rank in others):
+        return "late rank", likely
+    # Kernels that now run during the wait would then queue with those of the late rank.
+    if is_worth_a_warning(queued := recovered(spread - (share - unused), slack=0)):
+        return "late rank", queued
+    return "late rank on a shared GPU", max(min(likely, recovered(unused)), WORTH_A_WORD)
 
 
 def _held_up_by(found: Late) -> IdleCause | None:
