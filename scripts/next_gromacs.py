@@ -5,21 +5,19 @@
 For each slow launch it runs the launch, explains its log, and runs the next command. It prints the measured
 speed-up beside the promised range, and the next command's speed beside that of the launch that `tune` finds
 for the system. Without --tune, the best known launch takes its place.
-FOLDER holds conf.gro, topol.top and grompp.mdp of DHFR in water. Inputs and results that are in --out
-already are kept, so a run that was stopped can go on.
+FOLDER is as for gromacs_systems.py. Inputs and results that are in --out already are kept, so a run that
+was stopped can go on.
 """
 
 import argparse
 import os
-import re
-import shlex
 import signal
 import statistics
-import subprocess
 import sys
 from pathlib import Path
 
 from gromacs_runs import measured, tuned
+from gromacs_systems import build
 
 import gpudyno
 
@@ -54,60 +52,6 @@ LAUNCHES = {
         "-update cpu -nstlist 25",
     ),
 }
-WATER = """#include "amber99sb-ildn.ff/forcefield.itp"
-#include "amber99sb-ildn.ff/tip3p.itp"
-[ system ]
-Water
-[ molecules ]
-"""
-CHARMM = "vdw-modifier = force-switch\nrvdw-switch = 1.0\ngen-vel = yes\n"
-BAROSTAT = "pcoupl = C-rescale\ntau-p = 5\nref-p = 1\ncompressibility = 4.5e-5\nnstpcouple = 100\n"
-
-
-def gmx(folder, words, answer=""):
-    command = ["gmx", *shlex.split(words)]
-    done = subprocess.run(command, cwd=folder, input=answer, capture_output=True, text=True)
-    if done.returncode:
-        sys.exit(f"failed: gmx {words}\n{done.stderr[-1200:]}")
-
-
-def build_charmm(dhfr, folder, mdp):
-    """The protein alone, with another force field, in a large dodecahedron of salt water."""
-    title, _, *atoms, box = (dhfr / "conf.gro").read_text().splitlines()
-    protein = [atom.replace("HID", "HSD") for atom in atoms if atom[5:10].strip() not in ("SOL", "NA")]
-    (folder / "protein.gro").write_text("\n".join([title, str(len(protein)), *protein, box, ""]))
-    (folder / "em.mdp").write_text("integrator = steep\nnsteps = 200\ndefine = -DFLEXIBLE\n")
-    (folder / "grompp.mdp").write_text(mdp)
-    gmx(folder, "pdb2gmx -f protein.gro -ff charmm27 -water tip3p -ignh")
-    gmx(folder, "editconf -f conf.gro -bt dodecahedron -d 2.0 -o box.gro")
-    gmx(folder, "solvate -cp box.gro -cs spc216.gro -p topol.top -o wet.gro")
-    gmx(folder, "grompp -f em.mdp -c wet.gro -o wet.tpr")
-    gmx(folder, "genion -s wet.tpr -p topol.top -neutral -conc 0.15 -seed 1 -o salt.gro", "SOL\n")
-    gmx(folder, "grompp -f em.mdp -c salt.gro -o em.tpr")
-    gmx(folder, "mdrun -deffnm em")
-    gmx(folder, "grompp -c em.gro -o ../charmm.tpr")
-
-
-def build(system, dhfr, out):
-    folder = out / f"{system}-input"
-    folder.mkdir(exist_ok=True)
-    mdp = (dhfr / "grompp.mdp").read_text() + "nsttcouple = 100\n"
-    longer = re.sub(r"(rcoulomb|rvdw) *= 1.0", r"\1 = 1.2", mdp) + BAROSTAT
-    if system == "charmm":
-        return build_charmm(dhfr, folder, longer + CHARMM)
-    topology, box = (dhfr / "topol.top").read_text(), f"{shlex.quote(str(dhfr / 'conf.gro'))} -nbox 1 1 1"
-    if system == "water52k":
-        gmx(folder, "solvate -cs spc216.gro -box 1.86206 -o small.gro")
-        waters = 80 * (folder / "small.gro").read_text().count(" OW")
-        mdp, topology, box = mdp + "gen-vel = yes\n", f"{WATER}SOL {waters}\n", "small.gro -nbox 4 4 5"
-    elif system == "dhfr98k":
-        mdp = longer + "fourierspacing = 0.14\n"
-        topology += 3 * topology.partition("[ molecules ]\n")[2]
-        box = box.replace("1 1 1", "2 2 1")
-    (folder / "grompp.mdp").write_text(mdp)
-    (folder / "topol.top").write_text(topology)
-    gmx(folder, f"genconf -o conf.gro -f {box}")
-    return gmx(folder, f"grompp -o ../{system}.tpr")
 
 
 def best_rate(system, base, options):
@@ -170,14 +114,11 @@ def main():
     parser.add_argument("--seconds", type=float, default=1.5, help="of each run")
     parser.add_argument("--tune", action="store_true", help="compare with what `tune` finds")
     parser.add_argument("--budget", help="of each `tune`")
-    parser.add_argument("--build-only", action="store_true", help="make the inputs, which needs no GPU")
     options = parser.parse_args()
     options.out.mkdir(parents=True, exist_ok=True)
     for system in options.systems:
         if not (options.out / f"{system}.tpr").exists():
             build(system, options.dhfr or parser.error(f"{system}.tpr is missing: give --dhfr"), options.out)
-    if options.build_only:
-        return True
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("It was stopped. The same command goes on from here."))
     rows = []
     try:
