@@ -1,10 +1,15 @@
 """The first warning on traces of scripts/profile_jobs, as `profile` recorded them on an H100."""
 
+import lzma
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
 
 import pytest
 
 import gpudyno
+from gpudyno.readers.traces import kineto
+from tests.support.traces import judged
 
 TRACES = Path(__file__).parents[1] / "data/traces"
 # The planted cause, and the speed-up that its fix gave on the same GPU.
@@ -83,6 +88,14 @@ def test_it_says_who_waits_for_whom():
 
 def test_ranks_on_one_gpu_are_promised_about_what_even_work_gained():
     assert explained("cupy.late_rank")[1][0].gain == pytest.approx(PLANTED["cupy.late_rank"][1], abs=0.05)
+
+
+@pytest.mark.parametrize(("name", "late"), [("cupy.late_rank", True), ("cupy.healthy_ranks", False)])
+def test_a_late_rank_shows_without_the_python_stacks(name, late):
+    data = lzma.decompress((TRACES / f"{name}.json.xz").read_bytes())
+    (file,) = kineto.read(BytesIO(data), name, data[:4096])
+    windows = [replace(each, samples=each.samples[:0], awake={}) for each in file.windows]
+    assert any("rank 0 must wait for rank 1" in each.summary for each in judged(*windows).findings) == late
 
 
 def test_the_page_draws_the_split_and_a_timeline():

@@ -222,14 +222,16 @@ def test_fp32_alone_is_not_advised_against_fp64_on_tensor_cores(capability, need
     assert ["TF32" in each.try_ for each in judged(events).findings] == [needs_tf32]
 
 
-def in_step(own_us, kernel_us=1000, *, shared=False):
+def in_step(own_us, kernel_us=1000, *, gpus=None):
     """Ranks work on the CPU, then on a GPU, and then meet. Gives the findings and the run's time."""
-    ranks = [Job(process=1 + rank, device=0 if shared else rank) for rank in range(len(own_us))]
+    count, noise = len(own_us), np.random.default_rng(1)
+    ranks = [Job(process=1 + rank, device=rank * (gpus or count) // count) for rank in range(count)]
     for _ in range(250):
-        free = 0
-        for job, us in zip(ranks, own_us, strict=True):
-            job.names, job.gpu = ranks[0].names, max(job.gpu, free * shared)
-            free = job.work(us).launch(kernel_us).wait().gpu
+        free, noisy = {}, noise.normal(1, 0.01, count) * own_us
+        steps = zip(noisy, np.broadcast_to(kernel_us, count), ranks, strict=True)
+        for cpu, kernel, job in sorted(steps, key=lambda step: step[0]):
+            job.names, job.gpu = ranks[0].names, max(job.gpu, free.get(job.device, 0))
+            free[job.device] = job.work(cpu).launch(kernel).wait().gpu
         barrier = max(job.host for job in ranks)
         for job in ranks:
             job.host = barrier + 5
@@ -240,28 +242,35 @@ def in_step(own_us, kernel_us=1000, *, shared=False):
 
 
 @pytest.mark.parametrize(
-    ("own_us", "first"), [((500, 5000), "rank 0 must wait for rank 1"), ((5000, 5000), "own code")]
+    ("own_us", "first"),
+    [
+        ((500, 5000), "rank 0 must wait for rank 1"),
+        ((5000, 5000), "own code"),
+        ((20_000, 22_000), "own code"),  # by chance, rank 1 goes on just after rank 0's kernel
+    ],
 )
 def test_a_late_rank_without_python_shows_by_when_the_others_go_on(own_us, first):
     assert first in in_step(own_us)[0][0].summary
 
 
 @pytest.mark.parametrize(
-    ("ranks", "kernel_us", "shared", "evens_out"),
+    ("ranks", "kernel_us", "gpus", "evens_out"),
     [
-        (2, 3000, False, True),
-        (2, 1000, True, True),
-        (2, 3000, True, True),
-        (2, 4000, True, False),
-        (2, 6000, True, False),
-        (4, 1000, True, True),
-        (4, 2500, True, False),
+        (2, 3000, 2, True),
+        (2, 1000, 1, True),
+        (2, 3000, 1, True),
+        (2, 4000, 1, False),
+        (2, 7000, 1, False),
+        (4, 1000, 1, True),
+        (4, 2500, 1, False),
+        (4, 1000, 2, True),
+        (4, 7000, 2, False),
     ],
 )
-def test_a_late_ranks_fix_gains_what_it_promises(ranks, kernel_us, shared, evens_out):
-    (first, *notes), before = in_step([0] * (ranks - 1) + [10_000], kernel_us, shared=shared)
+def test_a_late_ranks_fix_gains_what_it_promises(ranks, kernel_us, gpus, evens_out):
+    (first, *notes), before = in_step([0] * (ranks - 1) + [10_000], kernel_us, gpus=gpus)
     evened, shortened = (
-        before / in_step([us] * ranks, kernel_us, shared=shared)[1] - 1 for us in (10_000 / ranks, 0)
+        before / in_step([us] * ranks, kernel_us, gpus=gpus)[1] - 1 for us in (10_000 / ranks, 0)
     )
     assert (first.code, first.severity) == ("load-imbalance", "warning")
     assert all(each.severity == "info" for each in notes)
@@ -272,17 +281,44 @@ def test_a_late_ranks_fix_gains_what_it_promises(ranks, kernel_us, shared, evens
     assert gained / 2 <= first.gain <= gained <= first.gain_limit
 
 
-def test_a_late_rank_on_a_gpu_that_stays_busy_gets_only_a_note():
-    found, _ = in_step([0, 10_000], 8000, shared=True)
-    assert {each.severity for each in found} == {"info"}
-    assert any("They share one GPU" in each.summary for each in found)
+@pytest.mark.parametrize(
+    ("own_us", "kernel_us", "gpus"),
+    [
+        ([0, 10_000], 7500, 1),  # the GPU is idle for 14% of the time
+        ([2000] * 4, 4000, 1),
+        ([2000] * 8, 8000, 2),
+        ([0, 0, 0, 2000], 2500, 2),
+        ([10_000] * 2, [1000, 11_000], 1),
+    ],
+)
+def test_ranks_that_only_queue_for_their_gpu_are_not_late(own_us, kernel_us, gpus):
+    assert "load-imbalance" not in [each.code for each in in_step(own_us, kernel_us, gpus=gpus)[0]]
+
+
+def test_of_ranks_that_show_no_wait_the_one_that_computes_longest_is_late():
+    assert "must wait for rank 3." in in_step([2000] * 4, [2500, 2500, 2500, 32_500], gpus=2)[0][0].summary
+
+
+def test_a_rank_that_is_late_by_its_kernels_does_not_explain_the_pauses_of_all():
+    found = in_step([2000] * 2, [300, 2300])[0]
+    assert [each.code for each in found if each.severity == "warning"] == ["frequent-sync", "load-imbalance"]
+
+
+def test_longer_kernels_can_be_spread_over_other_gpus():
+    (first, *_), before = in_step([0] * 4, [1000, 1000, 1000, 11_000], gpus=2)
+    assert (first.code, first.severity) == ("load-imbalance", "warning")
+    assert first.gain <= before / in_step([0] * 4, 3500, gpus=2)[1] - 1 <= first.gain_limit
 
 
 @pytest.mark.parametrize(
     ("late_us", "found"),
-    [(300, {"frequent-sync"}), (700, {"frequent-sync", "load-imbalance"}), (1500, {"load-imbalance"})],
+    [
+        (300, ["frequent-sync"]),
+        (1000, ["frequent-sync", "load-imbalance"]),
+        (2000, ["load-imbalance", "frequent-sync"]),
+    ],
 )
-def test_frequent_waits_for_the_gpu_warn_unless_a_late_rank_costs_more(late_us, found):
+def test_waits_for_the_gpu_that_no_pause_follows_warn_beside_a_late_rank(late_us, found):
     def rank(process, own_us, waits_us):
         def step(job):
             for _ in range(10):
@@ -291,7 +327,7 @@ def test_frequent_waits_for_the_gpu_warn_unless_a_late_rank_costs_more(late_us, 
 
         return looped(step, process=process, device=process).events(ranks={process: process})
 
-    assert set(warnings(rank(0, 0, late_us), rank(1, late_us, 0))) == found
+    assert warnings(rank(0, 0, late_us), rank(1, late_us, 0)) == found
 
 
 @pytest.mark.parametrize(("copy_us", "found"), [(1550, ["transfer-bound"]), (1450, [])])

@@ -44,6 +44,7 @@ IDLE_CAUSES: dict[IdleCause, str] = {
 }
 
 PAUSES: tuple[IdleCause, ...] = ("input", "output", "cpu-work")
+SHORTEST_PAUSE_S = 4e-4  # frameworks take less than this between two launches
 NOT_STEADY: tuple[IdleCause, ...] = ("start-up", "tracer")
 
 _FEWEST_KERNELS, _SHORTEST_S = 200, 0.25
@@ -104,6 +105,7 @@ class RankTime(Record, frozen=True, kw_only=True):
     computing: float  # its kernels ran, communication left out
     communicating: float  # only its communication kernels ran
     waiting: float | None = None  # it waited for other ranks, by its Python stack or its pauses
+    waiting_on_idle_gpu: float | None = None  # the part of that in which no rank used its GPU
     asleep: float | None = None  # none of its launching threads ran
 
 

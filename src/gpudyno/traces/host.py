@@ -4,13 +4,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from gpudyno.model.trace import SHORTEST_PAUSE_S
 from gpudyno.traces import names
 from gpudyno.traces.events import Activity, CopyKind, Events, Table
 from gpudyno.traces.spans import Spans
 
 SMALL_COPY = 16 << 10  # bytes; up to here a copy is all latency, and carries a few numbers and not data
-_PAUSE_NS = 400_000  # frameworks take less than this between two launches
 _SOON = 0.15  # of a pause
+_STEADIER = 0.5
 
 
 class Host:
@@ -36,7 +37,7 @@ class Host:
         self.staging = Spans.of(calls[copies & stages])
         self.graphs = calls["correlation"][names.matching(events.names, names.GRAPH, calls)]
         between = Spans.of(self.calls).gaps()
-        self.pauses = between.where(between.lengths >= _PAUSE_NS)
+        self.pauses = between.where(between.lengths >= SHORTEST_PAUSE_S * 1e9)
         self.overhead = Spans.of(events.overhead[np.isin(events.overhead["process"], (process, -1))])
         ranges = events.ranges[events.ranges["process"] == process]
         self.loading = Spans.of(ranges[names.matching(events.names, names.LOADS_DATA, ranges)])
@@ -56,14 +57,23 @@ class Host:
         pauses = self.pauses
         done = np.sort(np.concatenate([[0], *(other.pauses.starts for other in others)]))
         last = done[(np.searchsorted(done, pauses.ends, "right") - 1).clip(0)]
-        ended = Spans(pauses.starts, last).where(pauses.ends - last <= _SOON * pauses.lengths)
+        delays = pauses.ends - last
+        soon = delays <= _SOON * pauses.lengths
+        ended = Spans(pauses.starts, last).where(soon)
         regular = len(ended.ends) >= 3 and 3 * ended.total >= 2 * pauses.total
+        # Own work may end just then by chance. But the delay then varies as much as that work does.
+        regular = regular and _jitter(delays[soon]) <= _STEADIER * _jitter(pauses.lengths[soon])
         return ended.where(np.full(len(ended.ends), regular))
 
     def share_of(self, activity: Activity, during: Spans | None = None) -> float | None:
         """Of the Python samples; None without enough of them."""
         samples = self.samples if during is None else self.samples[during.holds(self.samples["time"])]
         return float(np.mean(samples["activity"] == activity)) if len(samples) >= 5 else None
+
+
+def _jitter(times: Table) -> float:
+    """From one step to the next, so that a host's drift does not count."""
+    return float(np.median(np.abs(np.diff(times))))
 
 
 def _of_one_thread(samples: Table, launches: Table) -> Table:

@@ -108,15 +108,20 @@ class Window:
             total.by_line += own.by_line
         return total
 
-    def rank_times(self, process: int) -> tuple[int, int, float | None]:
-        own = self.kernels["process"] == process
+    def rank_times(self, process: int) -> tuple[int, int, float | None, float | None]:
+        own, host = self.kernels["process"] == process, self.hosts[process]
         computing = Spans.of(self.kernels[own & ~self.communicates]).overlap(self.loop).total
-        waiting = self.hosts[process].share_of(Activity.RANKS)
-        if waiting is None and process in self._ranks:
-            others = [host for other, host in self._ranks.items() if other != process]
-            waits = self.hosts[process].pauses_ended_by(others).overlap(self.loop)
-            waiting = waits.total / self.loop.total if waits.total else None
-        return computing, Spans.of(self.kernels[own]).overlap(self.loop).total - computing, waiting
+        communicating = Spans.of(self.kernels[own]).overlap(self.loop).total - computing
+        if (waiting := host.share_of(Activity.RANKS)) is not None:
+            unused = self.loop.without(self.busy)
+            on_idle = (host.share_of(Activity.RANKS, unused) or 0) * unused.total / max(self.loop.total, 1)
+            return computing, communicating, waiting, on_idle
+        if process in self._ranks:
+            others = [each for other, each in self._ranks.items() if other != process]
+            if (waits := host.pauses_ended_by(others).overlap(self.loop)).total:
+                on_idle = waits.without(self.busy).total / self.loop.total
+                return computing, communicating, waits.total / self.loop.total, on_idle
+        return computing, communicating, None, None
 
 
 def _trace(parts: Sequence[Window], job: str, held: Counter[IdleCause], *, timeline: bool) -> Trace:
@@ -255,21 +260,25 @@ def _ranks(parts: Sequence[Window]) -> tuple[RankTime, ...]:
     found = []
     for process in dict.fromkeys(process for part in parts for process in part.hosts):
         own = [part for part in parts if process in part.hosts]
-        computing, communicating, waits = zip(*(part.rank_times(process) for part in own), strict=True)
-        span, known = (
-            max(sum(part.loop.total for part in own), 1),
-            [wait for wait in waits if wait is not None],
-        )
+        times = (part.rank_times(process) for part in own)
+        computing, communicating, waits, on_idle = zip(*times, strict=True)
+        span = max(sum(part.loop.total for part in own), 1)
         found.append(
             RankTime(
                 rank=own[0].events.ranks.get(process),
                 computing=sum(computing) / span,
                 communicating=sum(communicating) / span,
-                waiting=sum(known) / len(known) if known else None,
+                waiting=_mean_of_known(waits),
+                waiting_on_idle_gpu=_mean_of_known(on_idle),
                 asleep=None if (awake := own[-1].hosts[process].awake) is None else max(0.0, 1 - awake),
             )
         )
     return tuple(found)
+
+
+def _mean_of_known(shares: Sequence[float | None]) -> float | None:
+    known = [share for share in shares if share is not None]
+    return sum(known) / len(known) if known else None
 
 
 def _migrating(pages: Table, span: Spans, *, may_be_cut: bool) -> float:

@@ -19,7 +19,7 @@ from gpudyno.diagnosis.rules.traces.judgement import (
 from gpudyno.diagnosis.rules.traces.ranks import costly_wait, late_rank
 from gpudyno.model.finding import Finding
 from gpudyno.model.report import Report
-from gpudyno.model.trace import IdleCause, Trace
+from gpudyno.model.trace import SHORTEST_PAUSE_S, IdleCause, Trace
 from gpudyno.model.units import counted, format_bytes, format_number
 
 _SLOWEST_LAUNCH_S = 4e-4  # longer ones load or compile the kernel
@@ -67,7 +67,9 @@ def frequent_sync(report: Report) -> Iterator[Finding]:
 
     def loss(trace: Trace) -> Loss:
         found = _calls(trace, "sync", summary)
-        return found._replace(minor=found.minor or idle(trace, "sync") < waits.get(id(trace), 0))
+        pauses = trace.idle_share("sync") * trace.seconds >= SHORTEST_PAUSE_S * trace.idle_count("sync") > 0
+        explained = pauses and idle(trace, "sync") < waits.get(id(trace), 0)
+        return found._replace(minor=found.minor or explained)
 
     return findings(report, "frequent-sync", loss)
 

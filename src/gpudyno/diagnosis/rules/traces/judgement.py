@@ -11,7 +11,7 @@ from gpudyno.model.trace import IDLE_CAUSES, IdleCause, Trace
 MIGRATING = 0.15  # of the time
 _COLD = 0.3
 _SETS_THE_PACE = 0.8  # of the work of the job's busiest GPU
-WORTH_A_WORD = 0.03  # the likely gain
+_WORTH_A_WORD = 0.03  # the likely gain
 _RECOVERED = 0.8  # of the time that a cause takes beyond its slack
 _MOST_RECOVERED = 0.9
 _SHORT_S, _JOINED = 1e-5, 25  # a compiler can join about so many short kernels into one
@@ -45,7 +45,7 @@ def findings(report: Report, code: str, loss_of: Callable[[Trace], Loss | None])
 
 def finding(report: Report, code: str, loss: Loss, trace: Trace) -> Iterator[Finding]:
     gain = _gain(1 - loss.likely)
-    if gain < WORTH_A_WORD:
+    if gain < _WORTH_A_WORD:
         return
     run = report.runs[0] if report.watch and len(report.runs) == 1 else None
     # The log knows which work is in the wrong place, where the trace sees only a waiting GPU.

@@ -1,11 +1,11 @@
 """Time lost between the ranks of a traced job."""
 
 from collections.abc import Iterator, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
 from gpudyno.diagnosis.rule import rule
 from gpudyno.diagnosis.rules.traces.judgement import (
-    WORTH_A_WORD,
     Loss,
     finding,
     idle,
@@ -47,6 +47,27 @@ class Late(NamedTuple):
     others: list[Rank]
     share: float  # of the time, that the others wait for it
 
+    @property
+    def sharing(self) -> list[Rank]:
+        """The other ranks on its GPU."""
+        return [rank for rank in self.others if rank.trace is self.late.trace]
+
+    @property
+    def longer_kernels(self) -> float:
+        """The part of the wait in which its extra kernels run."""
+        usual = fmean(rank.time.computing for rank in self.others)
+        return min(max(self.late.time.computing - usual, 0), self.share)
+
+    @property
+    def pause(self) -> float:
+        """The part of the wait that is due to its CPU. Ranks on one GPU also queue, which is no loss."""
+        wait, trace = self.share - self.longer_kernels, self.late.trace
+        if not self.sharing:
+            return wait
+        seen = [rank.time.waiting_on_idle_gpu or 0 for rank in self.sharing if rank.waits >= _UNEQUAL]
+        unused = fmean(seen) - (self.late.time.waiting_on_idle_gpu or 0) if seen else 1
+        return max(min(wait, unused, trace.steady - trace.busy), 0)
+
 
 def late_rank(traces: Sequence[Trace]) -> Late | None:
     """The rank that waits least in communication. If no waiting shows, the one that computes or sleeps
@@ -64,9 +85,12 @@ def late_rank(traces: Sequence[Trace]) -> Late | None:
     def slack(rank: Rank) -> float:
         return rank.waits if shown else -rank.time.computing - (rank.time.asleep or 0)
 
-    late, *others = sorted(ranks, key=slack)
+    late, *others = sorted(ranks, key=lambda rank: (slack(rank), -rank.time.computing))
     share = sum(map(slack, others)) / len(others) - slack(late)
-    return Late(late, others, share) if share >= _UNEQUAL else None
+    found = Late(late, others, share)
+    # If all share one GPU, it has the same work whichever rank launches the kernels.
+    avoidable = found.pause + found.longer_kernels * (len(found.sharing) < len(others))
+    return found if min(share, avoidable) >= _UNEQUAL else None
 
 
 @rule("load-imbalance")
@@ -83,34 +107,33 @@ def load_imbalance(report: Report) -> Iterator[Finding]:
         elsewhere = [f"{name_of(report, rank.trace)}: {rank.evidence}" for rank in others[-2:]]
         fix, likely = _remedy(found)
         left = min(rank.time.computing for rank in (late, *others)) / 2
-        if fix == "late rank on a shared GPU":
-            summary += " They share one GPU, so even work would gain little."
         if cause := _held_up_by(found):
             paused = idle(late.trace, cause)
             summary += f" There the GPU is idle for {paused:.0%} of the time while {IDLE_CAUSES[cause]}."
-            fix, likely = cause, recovered(min(share, paused))
+        elif fix == "late rank on a shared GPU":
+            summary += " The ranks share a GPU, so even work would gain little."
         loss = Loss(summary, evidence, likely, left, fix, elsewhere=elsewhere)
         yield from finding(report, "load-imbalance", loss, late.trace)
 
 
 def costly_wait(traces: Sequence[Trace]) -> float:
-    """The share of the time that the ranks wait for a late one, if that is worth a warning."""
+    """The share of the time that the ranks wait for a late one's CPU, if that rank gives a warning."""
     found = late_rank(traces)
-    return found.share if found and is_worth_a_warning(_remedy(found)[1]) else 0.0
+    return found.share - found.longer_kernels if found and is_worth_a_warning(_remedy(found)[1]) else 0.0
 
 
 def _remedy(found: Late) -> tuple[str, float]:
     """The fix, and the share of the time that it will probably save."""
     late, others, share = found
-    # Spread evenly, its extra work would still take its share of every rank's time.
-    spread = share * len(others) / (len(others) + 1)
-    likely, unused = recovered(spread, slack=0), late.trace.steady - late.trace.busy
-    if unused >= share or any(rank.trace is not late.trace for rank in others):
-        return "late rank", likely
-    # Kernels that now run during the wait would then queue with those of the late rank.
-    if is_worth_a_warning(queued := recovered(spread - (share - unused), slack=0)):
-        return "late rank", queued
-    return "late rank on a shared GPU", max(min(likely, recovered(unused)), WORTH_A_WORD)
+    if cause := _held_up_by(found):
+        return cause, recovered(min(share, idle(late.trace, cause)))
+    # Spread evenly, its extra work would still take its share of every rank's time, and of every GPU's.
+    ranks, kernels = len(others) + 1, found.longer_kernels
+    saved = max(found.pause - (share - kernels) / ranks, 0) + kernels * (1 - (len(found.sharing) + 1) / ranks)
+    even = recovered(saved, slack=0)
+    if is_worth_a_warning(even) or not found.sharing or found.pause < _UNEQUAL:
+        return "late rank", even
+    return "late rank on a shared GPU", recovered(min(found.pause, share * len(others) / ranks), slack=0)
 
 
 def _held_up_by(found: Late) -> IdleCause | None:
