@@ -108,12 +108,16 @@ class Window:
             total.by_line += own.by_line
         return total
 
+    @cached_property
+    def _unused(self) -> Spans:
+        return self.loop.without(self.busy)
+
     def rank_times(self, process: int) -> tuple[int, int, float | None, float | None]:
         own, host = self.kernels["process"] == process, self.hosts[process]
         computing = Spans.of(self.kernels[own & ~self.communicates]).overlap(self.loop).total
         communicating = Spans.of(self.kernels[own]).overlap(self.loop).total - computing
         if (waiting := host.share_of(Activity.RANKS)) is not None:
-            unused = self.loop.without(self.busy)
+            unused = self._unused
             on_idle = (host.share_of(Activity.RANKS, unused) or 0) * unused.total / max(self.loop.total, 1)
             return computing, communicating, waiting, on_idle
         if process in self._ranks:

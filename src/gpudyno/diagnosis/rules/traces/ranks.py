@@ -59,14 +59,24 @@ class Late(NamedTuple):
         return min(max(self.late.time.computing - usual, 0), self.share)
 
     @property
+    def other_wait(self) -> float:
+        """The rest of the wait."""
+        return self.share - self.longer_kernels
+
+    @property
     def pause(self) -> float:
         """The part of the wait that is due to its CPU. Ranks on one GPU also queue, which is no loss."""
-        wait, trace = self.share - self.longer_kernels, self.late.trace
         if not self.sharing:
-            return wait
+            return self.other_wait
         seen = [rank.time.waiting_on_idle_gpu or 0 for rank in self.sharing if rank.waits >= _UNEQUAL]
         unused = fmean(seen) - (self.late.time.waiting_on_idle_gpu or 0) if seen else 1
-        return max(min(wait, unused, trace.steady - trace.busy), 0)
+        return max(min(self.other_wait, unused, self.late.trace.steady - self.late.trace.busy), 0)
+
+
+class Remedy(NamedTuple):
+    fix: str
+    likely: float  # the share of the time that it will probably save
+    reason: str = ""  # a sentence to add to the summary
 
 
 def late_rank(traces: Sequence[Trace]) -> Late | None:
@@ -105,35 +115,34 @@ def load_imbalance(report: Report) -> Iterator[Finding]:
         summary = f"For {share:.0%} of the time {waiting} must wait for {late.name}."
         evidence = [late.evidence, *line_evidence(late.trace, *PAUSES)]
         elsewhere = [f"{name_of(report, rank.trace)}: {rank.evidence}" for rank in others[-2:]]
-        fix, likely = _remedy(found)
+        fix, likely, reason = _remedy(found)
         left = min(rank.time.computing for rank in (late, *others)) / 2
-        if cause := _held_up_by(found):
-            paused = idle(late.trace, cause)
-            summary += f" There the GPU is idle for {paused:.0%} of the time while {IDLE_CAUSES[cause]}."
-        elif fix == "late rank on a shared GPU":
-            summary += " The ranks share a GPU, so even work would gain little."
-        loss = Loss(summary, evidence, likely, left, fix, elsewhere=elsewhere)
+        loss = Loss(summary + reason, evidence, likely, left, fix, elsewhere=elsewhere)
         yield from finding(report, "load-imbalance", loss, late.trace)
 
 
 def costly_wait(traces: Sequence[Trace]) -> float:
     """The share of the time that the ranks wait for a late one's CPU, if that rank gives a warning."""
     found = late_rank(traces)
-    return found.share - found.longer_kernels if found and is_worth_a_warning(_remedy(found)[1]) else 0.0
+    return found.other_wait if found and is_worth_a_warning(_remedy(found).likely) else 0.0
 
 
-def _remedy(found: Late) -> tuple[str, float]:
-    """The fix, and the share of the time that it will probably save."""
+def _remedy(found: Late) -> Remedy:
     late, others, share = found
     if cause := _held_up_by(found):
-        return cause, recovered(min(share, idle(late.trace, cause)))
+        paused = idle(late.trace, cause)
+        reason = f" There the GPU is idle for {paused:.0%} of the time while {IDLE_CAUSES[cause]}."
+        return Remedy(cause, recovered(min(share, paused)), reason)
     # Spread evenly, its extra work would still take its share of every rank's time, and of every GPU's.
-    ranks, kernels = len(others) + 1, found.longer_kernels
-    saved = max(found.pause - (share - kernels) / ranks, 0) + kernels * (1 - (len(found.sharing) + 1) / ranks)
-    even = recovered(saved, slack=0)
+    ranks = len(others) + 1
+    on_cpu = max(found.pause - found.other_wait / ranks, 0)
+    on_gpu = found.longer_kernels * (1 - (len(found.sharing) + 1) / ranks)
+    even = recovered(on_cpu + on_gpu, slack=0)
     if is_worth_a_warning(even) or not found.sharing or found.pause < _UNEQUAL:
-        return "late rank", even
-    return "late rank on a shared GPU", recovered(min(found.pause, share * len(others) / ranks), slack=0)
+        return Remedy("late rank", even)
+    likely = recovered(min(found.pause, share * len(others) / ranks), slack=0)
+    reason = " The ranks share a GPU, so even work would gain little."
+    return Remedy("late rank on a shared GPU", likely, reason)
 
 
 def _held_up_by(found: Late) -> IdleCause | None:
