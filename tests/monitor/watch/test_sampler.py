@@ -7,7 +7,7 @@ import pytest
 
 from gpudyno.monitor.watch import node_history, sampler
 from gpudyno.monitor.watch.request import Request
-from tests.support.fake_nvml import H100
+from tests.support.fake_nvml import BUSY, H100
 
 CHEAP_S, COSTLY_S = 0.001, 0.2
 
@@ -62,13 +62,23 @@ def test_samples_that_stay_costly_are_taken_less_often(sampled, part):
     assert times[59] - times[58] == 1  # that sample was cheap again
 
 
-@pytest.mark.parametrize(("ended_s", "verdict"), [(9.9, "idle"), (10.1, "cannot tell")])
-def test_a_run_that_mostly_went_unsampled_has_no_verdict(nvml, monkeypatch, ended_s, verdict):
-    nvml.install(H100)
+@pytest.mark.parametrize(
+    ("load", "sampled_s", "ended_s", "verdict"),
+    [
+        (BUSY, 5, 9.9, "fully loaded"),
+        (BUSY, 5, 10.1, "cannot tell"),
+        ({}, 5, 6.9, "idle"),
+        ({}, 5, 7.1, "cannot tell"),
+        ({}, 100, 109, "idle"),
+        ({}, 100, 111, "cannot tell"),
+    ],
+)
+def test_a_long_unsampled_end_leaves_no_verdict(nvml, monkeypatch, load, sampled_s, ended_s, verdict):
+    nvml.install(H100 | load)
     clock = SimpleNamespace(monotonic=lambda: 0.0)
     monkeypatch.setattr(node_history, "time", clock)
     history = node_history.NodeHistory(Request(target="node", folder="", mark=""))
-    clock.monotonic = lambda: 5.0
+    clock.monotonic = lambda: sampled_s
     history.sample_cards()
     clock.monotonic = lambda: ended_s
     assert [card.verdict for card in history.summary().cards] == [verdict]

@@ -10,12 +10,14 @@ from gpudyno.machine import gpus
 from gpudyno.machine.processes import environment_of
 from gpudyno.machine.visibility import visible
 from gpudyno.model.machine import Card
-from gpudyno.model.watch import CpuLoad, NodeWatch
+from gpudyno.model.watch import CardWatch, CpuLoad, NodeWatch
 from gpudyno.monitor.watch.card_history import CardHistory, the_jobs
 from gpudyno.monitor.watch.job_history import JobHistory
 from gpudyno.monitor.watch.membership import Membership
 from gpudyno.monitor.watch.request import Request
 from gpudyno.monitor.watch.timeline import Window, steady_window
+
+_UNSEEN_IDLE_S = 2.0
 
 
 class NodeHistory:
@@ -67,9 +69,9 @@ class NodeHistory:
         window = Window(0, self.seconds)
         if self._request.target == "command":
             window = steady_window([each.timeline for each in ours], self.seconds)
-        cards = tuple(replace(each.summary(window), given=each in ours) for each in self._cards)
-        if time.monotonic() - self._started > 2 * self.seconds:  # most of the run came after the last sample
-            cards = tuple(replace(card, verdict="cannot tell") for card in cards)
+        cards = tuple(
+            self._if_seen(replace(each.summary(window), given=each in ours)) for each in self._cards
+        )
         on_cards = {user.pid for card in cards for user in card.users or () if user.name}
         cores = self._job.timeline.over(window).values.get("cores")
         return NodeWatch(
@@ -89,3 +91,10 @@ class NodeHistory:
             ),
             open_files=tuple(self._job.open_files),
         )
+
+    def _if_seen(self, card: CardWatch) -> CardWatch:
+        """Withdraws a verdict that the time after the last sample could overturn."""
+        unseen_s = time.monotonic() - self._started - self.seconds
+        # A job that starts slowly may do all its GPU work in a short last part.
+        most_s = max(_UNSEEN_IDLE_S, self.seconds / 10) if card.verdict == "idle" else self.seconds
+        return card if unseen_s <= min(most_s, self.seconds) else replace(card, verdict="cannot tell")
