@@ -103,6 +103,10 @@ def run(command, folder):
     return subprocess.run(limited, cwd=folder, capture_output=True, text=True, check=True).stdout
 
 
+def ending(error):
+    return f"ended with {error.returncode}: {(error.stderr or '')[-1200:]}"
+
+
 def profiled(family, name, options):
     if family == "gromacs":
         job = mdrun(GROMACS[name], name, options)
@@ -131,18 +135,18 @@ def gains(family, options):
     """Each fix's gain. One process measures all of a family's, as a framework is slow to start."""
     if not (names := [name for name in chosen(family, options) if PLANTED[family][name] and options.gains]):
         return {}
-    if family == "gromacs":
-        return {
-            name: gromacs_rate(GROMACS_FIXED[name], f"{name}_after", options)
-            / gromacs_rate(GROMACS[name], f"{name}_before", options)
-            - 1
-            for name in names
-        }
     try:
+        if family == "gromacs":
+            return {
+                name: gromacs_rate(GROMACS_FIXED[name], f"{name}_after", options)
+                / gromacs_rate(GROMACS[name], f"{name}_before", options)
+                - 1
+                for name in names
+            }
         printed = run([*program(family, options.folder), "--gains", *names], options.folder)
     except subprocess.CalledProcessError as error:
-        print(f"The gains of {family} ended with {error.returncode}: {error.stderr[-1200:]}", flush=True)
-        printed = error.stdout
+        print(f"The gains of {family} {ending(error)}", flush=True)
+        printed = error.stdout or ""
     return {each["job"]: each["gain"] for each in map(json.loads, re.findall(r"\{.*?\}", printed))}
 
 
@@ -164,7 +168,7 @@ def noted(family, name, measured, options):
     try:
         right, line = judged(family, name, measured, options)
     except subprocess.CalledProcessError as error:
-        right, line = False, f"ended with {error.returncode}: {(error.stderr or '')[-1200:]}"
+        right, line = False, ending(error)
     line = f"{'ok   ' if right else 'WRONG'} {family + '.' + name:32} {line}"
     print(line, flush=True)
     with (options.folder / "results.txt").open("a") as results:
