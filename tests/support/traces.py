@@ -8,6 +8,7 @@ from gpudyno.traces.events import CALL, COPY, KERNEL, CopyKind, DeviceFacts, Eve
 from gpudyno.traces.summary import summarise
 
 H100 = DeviceFacts("H100", None, "nvidia", (9, 0), 132, 2048, 65536, 233472)
+NCCL = "ncclDevKernel_AllReduce_Sum_f32"
 
 
 class Job:

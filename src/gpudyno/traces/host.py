@@ -12,6 +12,7 @@ from gpudyno.traces.spans import Spans
 SMALL_COPY = 16 << 10  # bytes; up to here a copy is all latency, and carries a few numbers and not data
 _SOON = 0.15  # of a pause
 _STEADIER = 0.5
+_ENOUGH_PAUSES = 10  # the jitter of fewer can look steady by chance
 
 
 class Host:
@@ -42,6 +43,9 @@ class Host:
         ranges = events.ranges[events.ranges["process"] == process]
         self.loading = Spans.of(ranges[names.matching(events.names, names.LOADS_DATA, ranges)])
         self.samples = _of_one_thread(events.samples[events.samples["process"] == process], calls[launches])
+        # One line can wait for the GPU and then for the ranks, as `comm.allreduce(float(x.sum()))` does.
+        activity = self.samples["activity"]
+        activity[(activity == Activity.RANKS) & self.syncs.holds(self.samples["time"])] = Activity.OTHER
         self.awake = events.awake.get(process)
         self.fetched_large = int((large & (moved["kind"] == CopyKind.TO_HOST)).sum())
 
@@ -60,7 +64,7 @@ class Host:
         delays = pauses.ends - last
         soon = delays <= _SOON * pauses.lengths
         ended = Spans(pauses.starts, last).where(soon)
-        regular = len(ended.ends) >= 3 and 3 * ended.total >= 2 * pauses.total
+        regular = len(ended.ends) >= _ENOUGH_PAUSES and 3 * ended.total >= 2 * pauses.total
         # Own work may end just then by chance. But the delay then varies as much as that work does.
         regular = regular and _jitter(delays[soon]) <= _STEADIER * _jitter(pauses.lengths[soon])
         return ended.where(np.full(len(ended.ends), regular))

@@ -66,8 +66,8 @@ class Late(NamedTuple):
     @property
     def pause(self) -> float:
         """The part of the wait that is due to its CPU. Ranks on one GPU also queue, which is no loss."""
-        if not self.sharing:
-            return self.other_wait
+        if not self.sharing:  # work that its own kernels hide delays nobody
+            return min(self.other_wait, 1 - self.late.time.computing)
         seen = [rank.time.waiting_on_idle_gpu or 0 for rank in self.sharing if rank.waits >= _UNEQUAL]
         unused = fmean(seen) - (self.late.time.waiting_on_idle_gpu or 0) if seen else 1
         return max(min(self.other_wait, unused, self.late.trace.steady - self.late.trace.busy), 0)
