@@ -10,6 +10,7 @@ from gpudyno.render.blocks import Bars, Block, Brief, Code, Detail, Heading, Lea
 
 _ROWS_ON_ONE_SCREEN = 6
 _COMPARED = "Tried (the first two ran alternately; the others are medians, and hosts drift)"
+_MEDIANS = "Tried (medians; a host that drifts can make one look better)"
 _BEST = {"speed": "faster", "cost": "cheaper", "throughput": "more productive"}
 
 
@@ -136,7 +137,7 @@ def _settings(tuning: Tuning) -> Iterator[Block]:
     ]
     columns = ("Setting", "Trials", tuning.unit or "")
     if rows:
-        yield Heading(_COMPARED if compared else "Tried (medians)")
+        yield Heading(_COMPARED if compared else _MEDIANS)
         yield Brief(Table(columns, rows[:_ROWS_ON_ONE_SCREEN]))
         yield Detail(Table(columns, rows))
         groups = dict.fromkeys(ranked, "other settings") | {tuning.leader: mark, YOURS: YOURS}
