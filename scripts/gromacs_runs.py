@@ -39,6 +39,7 @@ def tuned(line, folder, name, budget=None, **options):
     """The report of `tune`, which is kept in NAME.json, and the seconds that it took."""
     saved = folder / f"{name}.json"
     if saved.exists():
+        print(f"This search is from an earlier run: {saved}")
         report = gpudyno.load(saved)
         seconds = report.tuning.seconds
     else:

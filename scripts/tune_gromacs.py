@@ -67,7 +67,9 @@ def speed(tuning, folder, options):
 
 def same(tuning, folder, options):
     thorough, _ = tuned(LINE, folder, "thorough", options.thorough)
-    share = share_of(answer(thorough.tuning), tuning, folder, options)
+    # Its leader counts even if unproven, or two searches that cannot tell would always agree.
+    best = (thorough.tuning.launch or thorough.tuning.command).splitlines()[0]
+    share = share_of(best, tuning, folder, options)
     print(f"The answer reaches {share:.1%} of that of the long search.")
     return share >= 0.97
 
