@@ -125,6 +125,13 @@ def test_a_quick_search_finds_that_fewer_threads_are_faster(trials_of_five_secon
     assert "-ntomp 8 " in winner(gpudyno.tune("gmx mdrun -s dhfr.tpr")).try_
 
 
+def test_a_knobs_second_value_comes_after_the_likely_knobs_and_before_the_others(home):
+    app = taught(home, "gmx mdrun -s dhfr.tpr", DEFAULT, gpus=1, cores=16)
+    space = Settings(app, "speed", False, ())
+    knobs = [move.partition(":")[0] for move, _ in space.steps(next(space.leaps()))]
+    assert knobs[:5] == ["nstlist", "bonded", "threads", "nstlist", "ranks"]
+
+
 @pytest.mark.parametrize(
     ("lead", "planes", "dropped"), [(1.16, 94, True), (1.14, 94, False), (1.16, 95, False)]
 )

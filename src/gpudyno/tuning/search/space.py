@@ -26,6 +26,9 @@ _KNOBS_FOR = {
     "load-imbalance": ("ranks",),
 }
 _COPIES_OF_A_CARD = {True: (8, 4), False: (2, 1)}  # with MPS and without
+# Places in the order of knobs. A quick search then turns three different ones, and a long search
+# returns to a likely knob before it reaches the unlikely ones.
+_NEXT_VALUE_WAITS = 3
 
 
 def ladder(most: int) -> list[int]:
@@ -60,14 +63,13 @@ class Settings:
         first = {knob for code in self.causes for knob in _KNOBS_FOR.get(code, ())}
         order = {name: place for place, name in enumerate(self.app.KNOBS)}
         values: Counter[str] = Counter()
-        ranks: dict[Setting, tuple[tuple[bool, bool, int, int], str]] = {}
+        ranks: dict[Setting, tuple[tuple[bool, bool, int], str]] = {}
         for name, setting in moves:
             if (fitted := self.app.fit(setting)) and fitted not in (point, self.app.own, *ranks):
                 # A cause says nothing more once its knob has been turned.
                 is_cause = name in first and point.option(name) == self.app.own.option(name)
-                # A quick search has time for few changes, so each knob gets one before any gets a second.
-                rank = bool(point.gpus and not setting.gpus), not is_cause, values[name]
-                ranks[fitted] = (*rank, order.get(name, len(order))), name
+                place = order.get(name, len(order)) + _NEXT_VALUE_WAITS * values[name]
+                ranks[fitted] = (bool(point.gpus and not setting.gpus), not is_cause, place), name
                 values[name] += 1
         for fitted, (_, name) in sorted(ranks.items(), key=lambda each: each[1][0]):
             yield f"{name}: {fitted.against(point)}", fitted
